@@ -1,0 +1,1 @@
+"""Frozen forecasting models behind one interface."""

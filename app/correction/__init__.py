@@ -1,0 +1,1 @@
+"""Correction methods and scores: arrays in, arrays out."""

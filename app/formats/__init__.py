@@ -1,0 +1,1 @@
+"""Turns the bytes that users bring into readings."""

@@ -1,0 +1,1 @@
+"""The searchable memory of completed windows."""

@@ -1,0 +1,65 @@
+"""Slots, local time and the legality rule."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from app.arrays import Bools, Ints
+
+DAY = 86_400
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+# A steady sensor's reading may lie this share of a step outside its slot.
+SLACK = 0.25
+
+
+def is_legal(last_slot_end: Ints | int, origin: Ints | int) -> Bools:
+    """The legality rule: evidence must be over by the query's origin. Both are Unix seconds."""
+    return np.less_equal(last_slot_end, origin)
+
+
+def to_datetime(seconds: float) -> datetime:
+    return EPOCH + timedelta(seconds=seconds)
+
+
+def rfc3339(seconds: int) -> str:
+    return to_datetime(seconds).isoformat().replace("+00:00", "Z")
+
+
+def utc_offset(timezone: str, seconds: int) -> int:
+    """Seconds that local time is ahead of UTC at a moment."""
+    offset = to_datetime(seconds).astimezone(ZoneInfo(timezone)).utcoffset()
+    return int(offset.total_seconds()) if offset else 0
+
+
+def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> Ints:
+    """Give each time a slot, so that a steady sensor fills one slot a step whatever its phase.
+
+    A reading belongs to the slot that holds its time. The exception is a reading near a slot's
+    edge that lies a whole number of steps from its neighbour: it keeps that distance in slots.
+    Jitter across an edge therefore changes nothing, and drift slips one slot, once.
+
+    `times` and `known_times` (readings placed before) are sorted, in the unit of `step`.
+    """
+    slots = times // step
+    within = times - slots * step
+    slack = SLACK * step
+    following = np.searchsorted(known_times, times)
+    for i in np.flatnonzero((within < slack) | (within > step - slack)).tolist():
+        time, after = int(times[i]), int(following[i])
+        neighbors = [(int(times[i - 1]), int(slots[i - 1]))] if i else []
+        if len(known_times):
+            near = range(max(after - 1, 0), min(after + 1, len(known_times)))
+            neighbors += [(int(known_times[k]), int(known_slots[k])) for k in near]
+        if not neighbors:
+            continue
+        other_time, other_slot = min(neighbors, key=lambda neighbor: abs(neighbor[0] - time))
+        steps = round((time - other_time) / step)
+        in_rhythm = abs(time - other_time - steps * step) <= slack
+        # Dense scrapes are zero steps apart, and must not drag each other over the edge.
+        is_scrape = steps == 0 and other_slot == other_time // step
+        slot = other_slot + steps
+        if in_rhythm and not is_scrape and -slack <= time - slot * step < step + slack:
+            slots[i] = slot
+    return slots

@@ -1,0 +1,1 @@
+"""Fits each correction method."""

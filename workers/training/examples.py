@@ -1,0 +1,61 @@
+"""The completed windows that a method is fitted on, and their split in time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.correction.windows import Correction, FittedMethod, Queries
+
+# Reports the share of a task that is done. It raises when the task has been cancelled.
+Progress = Callable[[float], None]
+
+# Where the fit, select and calibrate parts end, as shares of each series' span of origins.
+PART_ENDS = (0.68, 0.77, 0.86)
+
+
+@dataclass(frozen=True)
+class Examples:
+    queries: Queries
+    truth: Floats  # [query, horizon]: NaN where nothing was observed
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def take(self, rows: Ints) -> "Examples":
+        return Examples(self.queries.take(rows), self.truth[rows])
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows of `Examples`, oldest part first. Nothing may be learned from `held_out`'s truth
+    before `Trained.held_out` has been forecast."""
+
+    fit: Ints
+    select: Ints
+    calibrate: Ints
+    held_out: Ints
+
+
+@dataclass(frozen=True)
+class Trained:
+    method: FittedMethod
+    held_out: Correction  # for `Split.held_out`, by weights that never saw those windows
+
+
+def split_in_time(queries: Queries) -> Split:
+    """Cut each series' windows into four parts. No future in the first three reaches the fourth."""
+    _, member = np.unique(queries.series, return_inverse=True)
+    first = np.full(member.max() + 1, np.inf)
+    last = np.full(member.max() + 1, -np.inf)
+    np.minimum.at(first, member, queries.origins)
+    np.maximum.at(last, member, queries.origins)
+    first, span = first[member], np.maximum(last - first, 1)[member]
+    part = np.searchsorted(PART_ENDS, (queries.origins - first) / span)
+
+    held_out_from = np.full(member.max() + 1, np.inf)
+    np.minimum.at(held_out_from, member[part == 3], queries.origins[part == 3])
+    ends = queries.origins + queries.frame.horizon * queries.frame.step
+    part[(part < 3) & (ends > held_out_from[member])] = -1
+    return Split(*(np.flatnonzero(part == index) for index in range(4)))
