@@ -1,0 +1,136 @@
+"""Write a transformer as an ONNX graph straight from its safetensors, in float32 or int8."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from safetensors import safe_open
+
+from app.arrays import Floats
+
+CONTEXT, STEPS = "context", "steps"
+MASKED = -1e30
+CONTRIB = "com.microsoft"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Activations ready for a matrix product: they stand for `values` times `scale`, if any."""
+
+    values: str
+    scale: str | None = None
+    zero: str = ""
+
+
+class Graph:
+    """Values are named by strings. The inputs are CONTEXT [window, step] and the scalar STEPS.
+
+    In int8, weights have one scale an output and activations one scale a row. ONNX Runtime's own
+    dynamic quantisation has one scale a tensor, which lets a window's neighbours change it.
+    """
+
+    def __init__(self, weights: Path, *, int8: bool) -> None:
+        import onnx  # a warm start only reads finished graphs
+
+        self._onnx = onnx
+        self._weights = safe_open(weights, "numpy")
+        self._int8 = int8
+        self._model = onnx.ModelProto(ir_version=10)
+        self._zero_points: dict[str, str] = {}
+
+    def weight(self, name: str) -> Floats:
+        return self._weights.get_tensor(name).astype(np.float32)
+
+    def matrix(self, layer: str) -> Floats:
+        """A linear layer's weights as [input, output]."""
+        return self.weight(f"{layer}.weight").T
+
+    def constant(self, value: ArrayLike) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        constants = self._model.graph.initializer
+        constants.append(self._onnx.numpy_helper.from_array(array, f"constant{len(constants)}"))
+        return constants[-1].name
+
+    def multi_op(self, kind: str, outputs: int, *inputs: Any, **attributes: Any) -> list[str]:
+        """Add an operator. Inputs that are not names become constants."""
+        nodes = self._model.graph.node
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        results = [f"{kind}{len(nodes)}.{output}" for output in range(outputs)]
+        nodes.append(self._onnx.helper.make_node(kind, names, results, **attributes))
+        return results
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.multi_op(kind, 1, *inputs, **attributes)[0]
+
+    def floats(self, x: str) -> str:
+        return self.op("Cast", x, to=self._onnx.TensorProto.FLOAT)
+
+    def size(self, x: str, axis: int) -> str:
+        """The length of an axis, as a one-element list."""
+        return self.op("Shape", x, start=axis, end=axis + 1)
+
+    def each_window(self, x: Any) -> str:
+        """Repeat [token, width] as [window, token, width]."""
+        return self.op("Expand", x, self.op("Concat", self.size(CONTEXT, 0), [1, 1], axis=0))
+
+    def norm(self, x: str, gain: Floats, epsilon: float) -> str:
+        return self.op("SimplifiedLayerNormalization", x, gain, axis=-1, epsilon=epsilon)
+
+    def add_norm(self, x: str, update: str, gain: Floats, epsilon: float) -> tuple[str, str]:
+        """The sum, and its RMS norm."""
+        x = self.op("Add", x, update)
+        return x, self.norm(x, gain, epsilon)
+
+    def rows(self, x: str, width: int) -> Rows:
+        """Prepare [window, token, width] for one or more calls of `linear`."""
+        if not self._int8:
+            return Rows(x)
+        scale = self.op("Mul", self.op("ReduceMax", self.op("Abs", x), [-1]), 1 / 127)
+        zeros = self.op("Expand", np.uint8(128), self.op("Shape", scale))
+        values = self.op("QuantizeLinear", x, scale, zeros, axis=-1, block_size=width)
+        return Rows(values, scale, self.constant(np.uint8(128)))
+
+    def linear(self, x: str | Rows, matrix: Floats) -> str:
+        rows = self.rows(x, len(matrix)) if isinstance(x, str) else x
+        if rows.scale is None:
+            return self.op("MatMul", rows.values, matrix)
+        step = np.maximum(np.abs(matrix).max(axis=0), 1e-30) / 127
+        whole = np.rint(matrix / step).astype(np.int8)
+        inputs = (rows.values, whole, rows.scale, step, rows.zero)
+        return self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
+
+    def rectified(self, x: str, width: int) -> Rows:
+        """ReLU, as `rows`. Unsigned bytes clip the negatives for free and gain a bit."""
+        if not self._int8:
+            return Rows(self.op("Relu", x))
+        scale = self.op("Mul", self.op("Max", self.op("ReduceMax", x, [-1]), 1e-20), 1 / 255)
+        return Rows(self.op("QuantizeLinear", x, scale, axis=-1, block_size=width), scale)
+
+    def feed_forward(self, x: str, up: Floats, down: Floats) -> str:
+        """Linear, ReLU, linear."""
+        rows = self.rows(x, len(up))
+        if rows.scale is None:
+            return self.linear(self.rectified(self.linear(rows, up), len(down)), down)
+        # ReLU commutes with a row's scale, so that waits until the rows are narrow again.
+        wide = self.linear(Rows(rows.values, self.constant(1.0), rows.zero), up)
+        hidden = self.rectified(wide, len(down))
+        return self.linear(Rows(hidden.values, self.op("Mul", hidden.scale, rows.scale)), down)
+
+    def attention(self, query: str, key: str, value: str, bias: str, heads: int) -> str:
+        """Unscaled attention over [window, token, width]; `bias` is added to the scores."""
+        inputs = (query, key, value, "", "", bias)
+        return self.op("MultiHeadAttention", *inputs, num_heads=heads, scale=1.0, domain=CONTRIB)
+
+    def finish(self, output: str) -> bytes:
+        helper, types = self._onnx.helper, self._onnx.TensorProto
+        graph = self._model.graph
+        graph.name = "backbone"
+        graph.input.append(helper.make_tensor_value_info(CONTEXT, types.FLOAT, ["window", "step"]))
+        graph.input.append(helper.make_tensor_value_info(STEPS, types.INT64, []))
+        graph.output.append(helper.make_tensor_value_info(output, types.FLOAT, None))
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
+        self._model.opset_import.extend(opsets)
+        return self._model.SerializeToString()
