@@ -43,6 +43,8 @@ def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> In
     `times` and `known_times` (readings placed before) are sorted, in the unit of `step`.
     """
     slots = times // step
+    if _floors_keep_rhythm(times, step, known_times, known_slots):
+        return slots
     within = times - slots * step
     slack = SLACK * step
     following = np.searchsorted(known_times, times)
@@ -63,3 +65,11 @@ def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> In
         if in_rhythm and not is_scrape and -slack <= time - slot * step < step + slack:
             slots[i] = slot
     return slots
+
+
+def _floors_keep_rhythm(times: Ints, step: int, known_times: Ints, known_slots: Ints) -> bool:
+    """Whether no reading has cause to leave the slot that holds it, which is the usual case."""
+    merged = np.sort(np.concatenate([known_times, times]))
+    steps = np.rint(np.diff(merged) / step)
+    in_step = (steps == 0) | (steps == np.diff(merged // step))
+    return bool(in_step.all() and (known_slots == known_times // step).all())

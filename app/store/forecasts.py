@@ -1,0 +1,97 @@
+"""Queries on stored forecasts and their scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, func, select
+
+from app.store.database import upsert
+from app.store.pending import is_waiting
+from app.store.tables import forecasts as table
+from app.store.tables import series
+
+ForecastRow = Row[Any]
+
+
+def add(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    """Store forecasts. One that repeats an earlier answer exactly is stored, and scored, once."""
+    if rows:
+        connection.execute(upsert(connection.dialect.name, table), rows)
+
+
+def get(connection: Connection, series_id: int, origin: int, digest: int) -> ForecastRow | None:
+    query = select(table).filter_by(series_id=series_id, origin=origin, digest=digest)
+    return connection.execute(query).first()
+
+
+def between(
+    connection: Connection, series_id: int, *, first: int, last: int, limit: int
+) -> Sequence[ForecastRow]:
+    """A series' forecasts with origins in a range, newest first."""
+    query = select(table).where(table.c.series_id == series_id, table.c.origin.between(first, last))
+    return connection.execute(
+        query.order_by(table.c.origin.desc(), table.c.id.desc()).limit(limit)
+    ).all()
+
+
+def page(
+    connection: Connection, collection_id: int, *, after: int, limit: int
+) -> Sequence[ForecastRow]:
+    query = select(table).where(table.c.collection_id == collection_id, table.c.id > after)
+    return connection.execute(query.order_by(table.c.id).limit(limit)).all()
+
+
+def cards(
+    connection: Connection,
+    collection_id: int,
+    *,
+    limit: int,
+    series_id: int | None = None,
+    corrector_id: int | None = None,
+) -> Sequence[ForecastRow]:
+    """The newest scorecards."""
+    query = select(table.c.series_id, table.c.origin, table.c.ends, table.c.method, table.c.card)
+    query = query.where(table.c.settled, table.c.card.is_not(None))
+    if series_id is None:
+        query = query.filter_by(collection_id=collection_id, tracked=True).order_by(
+            table.c.id.desc()
+        )
+    else:
+        query = query.filter_by(series_id=series_id).order_by(table.c.origin.desc())
+    if corrector_id is not None:
+        query = query.filter_by(corrector_id=corrector_id)
+    return connection.execute(query.limit(limit)).all()
+
+
+def partly_observed(
+    connection: Connection, collection_id: int, *, series_id: int | None, limit: int
+) -> Sequence[ForecastRow]:
+    query = select(table).join(series).where(is_waiting(table, collection_id))
+    query = query.where(table.c.origin <= series.c.last_slot)
+    if series_id is not None:
+        query = query.where(table.c.series_id == series_id)
+    return connection.execute(query.limit(limit)).all()
+
+
+def recent_losses(
+    connection: Connection, series_id: int, *, span: int, spans: int, newest_origin: int
+) -> Sequence[Row[Any]]:
+    """Mean frozen and candidate loss, and latest end, of each `span` slots. Newest first."""
+    age = ((newest_origin - table.c.origin) // span).label("age")
+    losses = func.avg(table.c.frozen_loss), func.avg(table.c.candidate_loss)
+    query = select(*losses, func.max(table.c.ends), age).where(
+        table.c.series_id == series_id,
+        table.c.origin > newest_origin - 8 * span * spans,
+        table.c.candidate_loss.is_not(None),
+    )
+    return connection.execute(query.group_by("age").order_by("age").limit(spans)).all()
+
+
+def expire(connection: Connection, collection_id: int, *, tracked: bool, keep: int) -> None:
+    """Delete all but the newest forecasts of one pool."""
+    pool = (table.c.collection_id == collection_id) & (table.c.tracked == tracked)
+    newest_expired = (
+        select(table.c.id).where(pool).order_by(table.c.id.desc()).offset(keep).limit(1)
+    )
+    if (last := connection.scalar(newest_expired)) is not None:
+        connection.execute(delete(table).where(pool, table.c.id <= last))

@@ -1,0 +1,99 @@
+"""Queries on jobs. These rows are the queue: whatever wakes a worker, it claims its job here."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
+
+from app.store.tables import collections
+from app.store.tables import jobs as table
+
+JobRow = Row[Any]
+
+STATUSES = ("queued", "running", "succeeded", "failed", "cancelled")
+ACTIVE = STATUSES[:2]
+MAX_ATTEMPTS = 5
+KEPT = 1000
+
+_ALL = select(table, collections.c.name.label("collection")).outerjoin(collections)
+
+
+def add(
+    connection: Connection, kind: str, *, collection_id: int | None, options: dict[str, Any]
+) -> str:
+    row = {"id": uuid.uuid4().hex, "kind": kind, "status": "queued", "created": time.time()}
+    connection.execute(insert(table).values(collection_id=collection_id, options=options, **row))
+    return str(row["id"])
+
+
+def get(connection: Connection, job_id: str) -> JobRow | None:
+    return connection.execute(_ALL.where(table.c.id == job_id)).first()
+
+
+def newest(
+    connection: Connection, *, limit: int, collection_names: Sequence[str] | None = None
+) -> Sequence[JobRow]:
+    query = _ALL.order_by(table.c.created.desc()).limit(limit)
+    if collection_names is not None:
+        query = query.where(collections.c.name.in_(collection_names))
+    return connection.execute(query).all()
+
+
+def queued(connection: Connection, collection_id: int | None = None) -> Sequence[JobRow]:
+    query = _ALL.where(table.c.status == "queued").order_by(table.c.created)
+    if collection_id is not None:
+        query = query.where(table.c.collection_id == collection_id)
+    return connection.execute(query).all()
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    rows = connection.execute(select(table.c.status, func.count()).group_by(table.c.status))
+    return dict.fromkeys(STATUSES, 0) | {row[0]: row[1] for row in rows}
+
+
+def change(
+    connection: Connection, job_id: str, *, status_in: Sequence[str], **columns: Any
+) -> bool:
+    statement = update(table).where(table.c.id == job_id, table.c.status.in_(status_in))
+    return connection.execute(statement.values(columns)).rowcount == 1
+
+
+def claim(connection: Connection, job_id: str) -> JobRow | None:
+    """Start a queued job, unless its collection has one running."""
+    job = get(connection, job_id)
+    if job is None:
+        return None
+    if job.collection_id is not None:
+        owner = select(collections.c.id).where(collections.c.id == job.collection_id)
+        connection.execute(owner.with_for_update())
+        busy = exists().where(
+            table.c.collection_id == job.collection_id, table.c.status == "running"
+        )
+        if connection.scalar(select(busy)):
+            return None
+    now, attempts = time.time(), table.c.attempts + 1
+    start = {"status": "running", "started": now, "heartbeat": now, "attempts": attempts}
+    claimed = change(connection, job_id, status_in=["queued"], **start)
+    return get(connection, job_id) if claimed else None
+
+
+def report(connection: Connection, job: JobRow, **columns: Any) -> bool:
+    """Update a claimed job. False if it has been cancelled, or given to another worker."""
+    mine = update(table).filter_by(id=job.id, status="running", attempts=job.attempts)
+    return connection.execute(mine.values(heartbeat=time.time(), **columns)).rowcount == 1
+
+
+def recover(connection: Connection, *, silent_since: float) -> None:
+    """Queue again the jobs whose worker has died, or fail those that keep killing it."""
+    lost = update(table).where(table.c.status == "running", table.c.heartbeat < silent_since)
+    error = f"Its worker stopped {MAX_ATTEMPTS} times. It may have run out of memory."
+    hopeless = lost.where(table.c.attempts >= MAX_ATTEMPTS)
+    connection.execute(hopeless.values(status="failed", error=error, finished=time.time()))
+    connection.execute(lost.values(status="queued"))
+
+
+def expire(connection: Connection) -> None:
+    old = select(table.c.id).order_by(table.c.created.desc()).offset(KEPT)
+    connection.execute(delete(table).where(table.c.id.in_(old), table.c.status.not_in(ACTIVE)))
