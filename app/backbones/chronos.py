@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from app.backbones.graph import MASKED, Graph, Rows
 from app.errors import InvalidInput
 
@@ -34,10 +36,30 @@ def key_bias(graph: Graph, observed: str, added: Any) -> str:
     return graph.op("Pad", bias, graph.op("Concat", [0] * 5, added, axis=0))
 
 
-def residual_block(graph: Graph, x: str, name: str) -> str:
-    """The layers that touch `x` stay in float32: a patch's values need more than eight bits."""
-    up, down, across = (f"{name}.{part}_layer" for part in ("hidden", "output", "residual"))
-    wide = graph.op("Add", graph.linear(Rows(x), graph.matrix(up)), graph.weight(f"{up}.bias"))
-    deep = graph.linear(Rows(graph.op("Relu", wide)), graph.matrix(down))
-    total = graph.op("Add", deep, graph.linear(Rows(x), graph.matrix(across)))
-    return graph.op("Add", total, graph.weight(f"{down}.bias") + graph.weight(f"{across}.bias"))
+def residual_block(graph: Graph, x: str, name: str, *, exact: bool = False) -> str:
+    """Only the middle layer is ever in int8, since a patch's values need more than eight bits."""
+    layers = [f"{name}.{part}_layer" for part in ("hidden", "output", "residual")]
+    up, down, across = map(graph.matrix, layers)
+    up_bias, down_bias, across_bias = (graph.weight(f"{layer}.bias") for layer in layers)
+    live = graph.live_units(np.vstack([up, up_bias]), down)
+    wide = graph.linear(Rows(x), up[:, live], up_bias[live])
+    hidden = Rows(graph.op("Relu", wide)) if exact else graph.rectified(wide, len(live))
+    direct = graph.linear(Rows(x), across, down_bias + across_bias)
+    return graph.op("Add", graph.linear(hidden, down[live]), direct)
+
+
+def normed(graph: Graph, x: str, layer: str, config: dict[str, Any]) -> str:
+    return graph.norm(x, graph.weight(f"{layer}.weight"), config["layer_norm_epsilon"])
+
+
+def feed_forward(graph: Graph, x: str, layer: str, kind: str, config: dict[str, Any]) -> str:
+    up, down = (graph.matrix(f"{layer}.{kind}.{part}") for part in ("wi", "wo"))
+    update = graph.feed_forward(normed(graph, x, f"{layer}.layer_norm", config), up, down)
+    return graph.op("Add", x, update)
+
+
+def lone_attention(graph: Graph, x: str, layer: str, kind: str, config: dict[str, Any]) -> str:
+    """A token that can attend only to itself does so with weight 1, which leaves a linear map."""
+    value, output = (graph.matrix(f"{layer}.{kind}.{part}") for part in "vo")
+    update = graph.linear(normed(graph, x, f"{layer}.layer_norm", config), value @ output)
+    return graph.op("Add", x, update)

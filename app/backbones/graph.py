@@ -1,6 +1,7 @@
 """Write a transformer as an ONNX graph straight from its safetensors, in float32 or int8."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from safetensors import safe_open
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 
 CONTEXT, STEPS = "context", "steps"
 MASKED = -1e30
+END = np.iinfo(np.int64).max
 CONTRIB = "com.microsoft"
+# A hidden unit is dead when its weights have under this share of a strong one's effect.
+DEAD_SHARE = 0.003
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Activations ready for a matrix product: they stand for `values` times `scale`, if any."""
+    """Activations ready for a matrix product: floats, or `scale * (values - zero) / steps`."""
 
     values: str
     scale: str | None = None
-    zero: str = ""
+    steps: int = 1
+    zero: int = 0
 
 
 class Graph:
@@ -37,8 +42,7 @@ class Graph:
         self._onnx = onnx
         self._weights = safe_open(weights, "numpy")
         self._int8 = int8
-        self._model = onnx.ModelProto(ir_version=10)
-        self._zero_points: dict[str, str] = {}
+        self._model = onnx.ModelProto(ir_version=11)
 
     def weight(self, name: str) -> Floats:
         return self._weights.get_tensor(name).astype(np.float32)
@@ -77,30 +81,15 @@ class Graph:
         return self.op("Expand", x, self.op("Concat", self.size(CONTEXT, 0), [1, 1], axis=0))
 
     def norm(self, x: str, gain: Floats, epsilon: float) -> str:
-        return self.op("SimplifiedLayerNormalization", x, gain, axis=-1, epsilon=epsilon)
+        return self.op("RMSNormalization", x, gain, epsilon=epsilon)
 
-    def add_norm(self, x: str, update: str, gain: Floats, epsilon: float) -> tuple[str, str]:
-        """The sum, and its RMS norm."""
-        x = self.op("Add", x, update)
-        return x, self.norm(x, gain, epsilon)
-
-    def rows(self, x: str, width: int) -> Rows:
+    def rows(self, x: str) -> Rows:
         """Prepare [window, token, width] for one or more calls of `linear`."""
         if not self._int8:
             return Rows(x)
-        scale = self.op("Mul", self.op("ReduceMax", self.op("Abs", x), [-1]), 1 / 127)
-        zeros = self.op("Expand", np.uint8(128), self.op("Shape", scale))
-        values = self.op("QuantizeLinear", x, scale, zeros, axis=-1, block_size=width)
-        return Rows(values, scale, self.constant(np.uint8(128)))
-
-    def linear(self, x: str | Rows, matrix: Floats) -> str:
-        rows = self.rows(x, len(matrix)) if isinstance(x, str) else x
-        if rows.scale is None:
-            return self.op("MatMul", rows.values, matrix)
-        step = np.maximum(np.abs(matrix).max(axis=0), 1e-30) / 127
-        whole = np.rint(matrix / step).astype(np.int8)
-        inputs = (rows.values, whole, rows.scale, step, rows.zero)
-        return self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
+        peak = self.op("ReduceMax", self.op("Abs", x), [-1])
+        values = self.op("QuantizeLinear", self.op("Div", x, peak), 1 / 127, np.uint8(128))
+        return Rows(values, peak, steps=127, zero=128)
 
     def rectified(self, x: str, width: int) -> Rows:
         """ReLU, as `rows`. Unsigned bytes clip the negatives for free and gain a bit."""
@@ -109,20 +98,55 @@ class Graph:
         scale = self.op("Mul", self.op("Max", self.op("ReduceMax", x, [-1]), 1e-20), 1 / 255)
         return Rows(self.op("QuantizeLinear", x, scale, axis=-1, block_size=width), scale)
 
+    def linear(self, x: str | Rows, matrix: Floats, bias: Floats | None = None) -> str:
+        rows = self.rows(x) if isinstance(x, str) else x
+        if rows.scale is None:
+            product = self.op("MatMul", rows.values, matrix)
+        else:
+            step = np.maximum(np.abs(matrix).max(axis=0), 1e-30) / 127
+            whole = np.rint(matrix / step).astype(np.int8)
+            inputs = (rows.values, whole, rows.scale, step / rows.steps, np.uint8(rows.zero))
+            product = self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
+        return product if bias is None else self.op("Add", product, bias)
+
     def feed_forward(self, x: str, up: Floats, down: Floats) -> str:
         """Linear, ReLU, linear."""
-        rows = self.rows(x, len(up))
+        live = self.live_units(up, down)
+        up, down, rows = up[:, live], down[live], self.rows(x)
         if rows.scale is None:
             return self.linear(self.rectified(self.linear(rows, up), len(down)), down)
         # ReLU commutes with a row's scale, so that waits until the rows are narrow again.
-        wide = self.linear(Rows(rows.values, self.constant(1.0), rows.zero), up)
-        hidden = self.rectified(wide, len(down))
-        return self.linear(Rows(hidden.values, self.op("Mul", hidden.scale, rows.scale)), down)
+        hidden = self.rectified(self.linear(replace(rows, scale=self.constant(1.0)), up), len(down))
+        return self.linear(replace(hidden, scale=self.op("Mul", hidden.scale, rows.scale)), down)
+
+    def live_units(self, up: Floats, down: Floats) -> Ints:
+        """The hidden units worth computing.
+
+        Weight decay has shrunk many of a trained model's units to almost nothing. The int8 graph
+        leaves them out, and keeps a multiple of 64, which is how wide its kernel is.
+        """
+        strength = np.linalg.norm(up, axis=0) * np.linalg.norm(down, axis=1)
+        alive = (strength >= DEAD_SHARE * np.quantile(strength, 0.9)).sum()
+        count = -(-alive // 64) * 64 if self._int8 else len(strength)
+        return np.sort(np.argsort(-strength)[:count])
 
     def attention(self, query: str, key: str, value: str, bias: str, heads: int) -> str:
         """Unscaled attention over [window, token, width]; `bias` is added to the scores."""
-        inputs = (query, key, value, "", "", bias)
-        return self.op("MultiHeadAttention", *inputs, num_heads=heads, scale=1.0, domain=CONTRIB)
+        inputs = (query, key, value, bias)
+        return self.op("Attention", *inputs, q_num_heads=heads, kv_num_heads=heads, scale=1.0)
+
+    def for_each_query(self, key_bias: str, queries: str) -> str:
+        """Repeat scores [window, 1, key] as [window, 1, query, key]."""
+        shape = self.op("Concat", self.size(queries, 1), [1], axis=0)
+        return self.op("Expand", self.op("Unsqueeze", key_bias, [1]), shape)
+
+    def rotary(self, x: str, most: int, head_width: int, base: float) -> Callable[[str], str]:
+        """Rotary positions for anything shaped like `x`, which has at most `most` tokens."""
+        speeds = base ** -(np.arange(0, head_width, 2) / head_width)
+        angles = np.arange(most)[:, None] * speeds
+        cos, sin = self.constant(np.cos(angles)), self.constant(np.sin(angles))
+        start = self.constant([0])
+        return lambda part: self.op("RotaryEmbedding", part, start, cos, sin, domain=CONTRIB)
 
     def finish(self, output: str) -> bytes:
         helper, types = self._onnx.helper, self._onnx.TensorProto
@@ -131,6 +155,6 @@ class Graph:
         graph.input.append(helper.make_tensor_value_info(CONTEXT, types.FLOAT, ["window", "step"]))
         graph.input.append(helper.make_tensor_value_info(STEPS, types.INT64, []))
         graph.output.append(helper.make_tensor_value_info(output, types.FLOAT, None))
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(CONTRIB, 1)]
         self._model.opset_import.extend(opsets)
         return self._model.SerializeToString()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from safetensors import SafetensorError
 
-from app.backbones import bolt
+from app.backbones import bolt, chronos2
 from app.backbones.base import Backbone
 from app.backbones.checkpoint import Checkpoint, find_checkpoint
 from app.backbones.family import Family
@@ -18,6 +18,7 @@ from app.errors import InvalidInput
 # By the architecture that a checkpoint's config.json names.
 FAMILIES: dict[str, Callable[[dict[str, Any]], Family]] = {
     "ChronosBoltModelForForecasting": bolt.describe,
+    "Chronos2Model": chronos2.describe,
 }
 GPU_PATCHES = 16_384
 

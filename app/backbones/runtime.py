@@ -21,7 +21,7 @@ from app.backbones.graph import CONTEXT, STEPS, Graph
 log = logging.getLogger(__name__)
 
 # Raise this with any change to what a family draws, so that cached graphs are rebuilt.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 # The mean move of a quantile that int8 may cause, in deviations of the context.
 INT8_TOLERANCE = 0.02
 
@@ -51,8 +51,6 @@ def open_graph(graph: Path | bytes, threads: int) -> Network:
     options.enable_mem_pattern = False
     # Idle threads must leave their cores to the HTTP server.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Without VNNI, the fastest int8 kernel overflows; this picks one that does not.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def network(contexts: Floats, steps: int) -> Floats:
