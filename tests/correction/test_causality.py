@@ -14,6 +14,8 @@ from app.correction.spm import look_up
 from app.correction.tile import Tile
 from app.correction.windows import Frame
 from tests.memory.windows import cut, remember, walks
+from workers.training import race as race_training
+from workers.training import spm as spm_training
 from workers.training.examples import Examples, split_in_time
 from workers.training.race import train_race
 from workers.training.spm import train_spm
@@ -67,3 +69,35 @@ def test_when_held_out_outcomes_change_then_the_fitted_state_does_not(train):
         return train(examples, split, remember(examples), lambda share: None).method.to_files()
 
     assert fitted(cut(FRAME, values, stride=3)) == fitted(examples)
+
+
+@pytest.mark.parametrize(
+    ("module", "train", "reader"),
+    [(race_training, train_race, "gate_features"), (spm_training, train_spm, "look_up")],
+)
+def test_when_a_training_windows_future_changes_then_fitting_sees_the_same_evidence_for_it(
+    module, train, reader, monkeypatch
+):
+    slot, read = 250, getattr(module, reader)
+
+    def seen_in_fitting(values):
+        seen = {}
+
+        def spy(queries, *rest):
+            found = read(queries, *rest)
+            rows = np.hstack(list(vars(found).values())) if reader == "look_up" else found
+            slots = queries.origins // FRAME.step
+            seen.update(zip(zip(queries.series, slots, strict=True), rows, strict=True))
+            return found
+
+        monkeypatch.setattr(module, reader, spy)
+        examples = cut(FRAME, values, stride=3)
+        train(examples, split_in_time(examples.queries), remember(examples), lambda share: None)
+        return seen
+
+    values = walks(0, 3, 500)
+    before = seen_in_fitting(values)
+    after = seen_in_fitting(np.where(np.arange(500) < slot, values, walks(1, 3, 500)))
+    assert (0, slot) in before
+    for (series, origin), evidence in before.items():
+        assert np.array_equal(evidence, after[series, origin], equal_nan=True) == (origin <= slot)
