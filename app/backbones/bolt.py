@@ -54,8 +54,7 @@ def _encode(config: dict[str, Any], graph: Graph, x: str, key_bias: str) -> str:
     for block in range(config["num_layers"]):
         layer = f"encoder.block.{block}.layer"
         *inward, outward = (graph.matrix(f"{layer}.0.SelfAttention.{part}") for part in "qkvo")
-        rows = graph.rows(chronos.normed(graph, x, f"{layer}.0.layer_norm", config))
-        query, key, value = (graph.linear(rows, matrix) for matrix in inward)
+        query, key, value = chronos.projections(graph, x, f"{layer}.0", config, *inward)
         mixed = graph.attention(query, key, value, bias, config["num_heads"])
         x = graph.op("Add", x, graph.linear(mixed, outward))
         x = chronos.feed_forward(graph, x, f"{layer}.1", "DenseReluDense", config)
@@ -71,7 +70,7 @@ def _decode(config: dict[str, Any], graph: Graph, encoded: str, key_bias: str) -
         x = chronos.lone_attention(graph, x, f"{layer}.0", "SelfAttention", config)
         # The key and value weights go on the query's side: one row a head, not one a patch.
         q, k, v, o = (graph.matrix(f"{layer}.1.EncDecAttention.{part}") for part in "qkvo")
-        query = graph.linear(chronos.normed(graph, x, f"{layer}.1.layer_norm", config), q)
+        [query] = chronos.projections(graph, x, f"{layer}.1", config, q)
         queries = graph.linear(graph.op("Mul", query, head_columns), k.T)
         scores = graph.op("FusedMatMul", queries, encoded, transB=1, domain=CONTRIB)
         shares = graph.op("Softmax", graph.op("Add", scores, key_bias), axis=-1)

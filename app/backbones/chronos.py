@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from app.arrays import Floats
 from app.backbones.graph import MASKED, Graph, Rows
 from app.errors import InvalidInput
 
@@ -52,14 +53,28 @@ def normed(graph: Graph, x: str, layer: str, config: dict[str, Any]) -> str:
     return graph.norm(x, graph.weight(f"{layer}.weight"), config["layer_norm_epsilon"])
 
 
+def normed_into(
+    graph: Graph, x: str, layer: str, config: dict[str, Any], *matrices: Floats
+) -> tuple[Rows, list[Floats]]:
+    gain = graph.weight(f"{layer}.layer_norm.weight")
+    return graph.norm_into(x, gain, config["layer_norm_epsilon"], *matrices)
+
+
+def projections(
+    graph: Graph, x: str, layer: str, config: dict[str, Any], *matrices: Floats
+) -> list[str]:
+    """The layer's norm, then a product with each matrix."""
+    rows, cut = normed_into(graph, x, layer, config, *matrices)
+    return [graph.linear(rows, matrix) for matrix in cut]
+
+
 def feed_forward(graph: Graph, x: str, layer: str, kind: str, config: dict[str, Any]) -> str:
     up, down = (graph.matrix(f"{layer}.{kind}.{part}") for part in ("wi", "wo"))
-    update = graph.feed_forward(normed(graph, x, f"{layer}.layer_norm", config), up, down)
-    return graph.op("Add", x, update)
+    rows, [up] = normed_into(graph, x, layer, config, up)
+    return graph.op("Add", x, graph.feed_forward(rows, up, down))
 
 
 def lone_attention(graph: Graph, x: str, layer: str, kind: str, config: dict[str, Any]) -> str:
     """A token that can attend only to itself does so with weight 1, which leaves a linear map."""
     value, output = (graph.matrix(f"{layer}.{kind}.{part}") for part in "vo")
-    update = graph.linear(normed(graph, x, f"{layer}.layer_norm", config), value @ output)
-    return graph.op("Add", x, update)
+    return graph.op("Add", x, *projections(graph, x, layer, config, value @ output))

@@ -50,8 +50,7 @@ def _draw(config: dict[str, Any], graph: Graph) -> str:
     for block in range(config["num_layers"]):
         layer = f"encoder.block.{block}.layer"
         *inward, outward = (graph.matrix(f"{layer}.0.self_attention.{part}") for part in "qkvo")
-        rows = graph.rows(chronos.normed(graph, x, f"{layer}.0.layer_norm", config))
-        query, key, value = (graph.linear(rows, matrix) for matrix in inward)
+        query, key, value = chronos.projections(graph, x, f"{layer}.0", config, *inward)
         query = rotate(query)
         if block == config["num_layers"] - 1:
             # From here on, only the future's tokens are read.

@@ -17,15 +17,17 @@ END = np.iinfo(np.int64).max
 CONTRIB = "com.microsoft"
 # A hidden unit is dead when its weights have under this share of a strong one's effect.
 DEAD_SHARE = 0.003
+# Input channels are dead when together they hold under this share of a matrix's norm, which is
+# less than rounding to int8 costs.
+DEAD_NORM = 0.005
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Activations ready for a matrix product: floats, or `scale * (values - zero) / steps`."""
+    """Activations ready for a matrix product: floats, or `scale * (values - zero)`."""
 
     values: str
     scale: str | None = None
-    steps: int = 1
     zero: int = 0
 
 
@@ -83,36 +85,64 @@ class Graph:
     def norm(self, x: str, gain: Floats, epsilon: float) -> str:
         return self.op("RMSNormalization", x, gain, epsilon=epsilon)
 
-    def rows(self, x: str) -> Rows:
+    def norm_into(
+        self, x: str, gain: Floats, epsilon: float, *matrices: Floats
+    ) -> tuple[Rows, list[Floats]]:
+        """Normalise `x` for products with `matrices`, which come back cut to fit the rows.
+
+        Training drives the gain of up to half the channels to zero. The int8 graph skips those.
+        """
+        x = self.norm(x, gain, epsilon)
+        energies = (np.square(gain) * np.square(matrix).sum(axis=1) for matrix in matrices)
+        energy = np.mean([own / max(own.sum(), 1e-30) for own in energies], axis=0)
+        dead = (np.sort(energy).cumsum() < DEAD_NORM**2).sum() // 16 * 16
+        # Picking channels out takes time too.
+        if not self._int8 or not len(gain) // 8 <= dead < len(gain):
+            return self.rows(x, len(gain)), list(matrices)
+        live = np.sort(np.argsort(energy)[dead:]).astype(np.int32)
+        # Four times as fast as Gather, which copies one number at a time.
+        places = self.op("Expand", live, self._row_shape(x))
+        x = self.op("GatherElements", x, places, axis=-1)
+        return self.rows(x, len(live)), [matrix[live] for matrix in matrices]
+
+    def rows(self, x: str, width: int) -> Rows:
         """Prepare [window, token, width] for one or more calls of `linear`."""
         if not self._int8:
             return Rows(x)
-        peak = self.op("ReduceMax", self.op("Abs", x), [-1])
-        values = self.op("QuantizeLinear", self.op("Div", x, peak), 1 / 127, np.uint8(128))
-        return Rows(values, peak, steps=127, zero=128)
+        scale = self._step(self.op("Abs", x), 127)
+        zeros = self.op("Expand", np.uint8(128), self.op("Shape", scale))
+        values = self.op("QuantizeLinear", x, scale, zeros, axis=-1, block_size=width)
+        return Rows(values, scale, zero=128)
 
     def rectified(self, x: str, width: int) -> Rows:
         """ReLU, as `rows`. Unsigned bytes clip the negatives for free and gain a bit."""
         if not self._int8:
             return Rows(self.op("Relu", x))
-        scale = self.op("Mul", self.op("Max", self.op("ReduceMax", x, [-1]), 1e-20), 1 / 255)
+        scale = self._step(x, 255)
         return Rows(self.op("QuantizeLinear", x, scale, axis=-1, block_size=width), scale)
 
+    def _step(self, x: str, steps: int) -> str:
+        peak = self.op("ReduceMax", x, [-1])
+        return self.op("Mul", self.op("Clip", peak, 1e-20), 1 / steps)
+
+    def _row_shape(self, x: str) -> str:
+        return self.op("Concat", self.op("Shape", x, end=-1), [1], axis=0)
+
     def linear(self, x: str | Rows, matrix: Floats, bias: Floats | None = None) -> str:
-        rows = self.rows(x) if isinstance(x, str) else x
+        rows = self.rows(x, len(matrix)) if isinstance(x, str) else x
         if rows.scale is None:
             product = self.op("MatMul", rows.values, matrix)
         else:
             step = np.maximum(np.abs(matrix).max(axis=0), 1e-30) / 127
             whole = np.rint(matrix / step).astype(np.int8)
-            inputs = (rows.values, whole, rows.scale, step / rows.steps, np.uint8(rows.zero))
+            inputs = (rows.values, whole, rows.scale, step, np.uint8(rows.zero))
             product = self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
         return product if bias is None else self.op("Add", product, bias)
 
-    def feed_forward(self, x: str, up: Floats, down: Floats) -> str:
+    def feed_forward(self, rows: Rows, up: Floats, down: Floats) -> str:
         """Linear, ReLU, linear."""
         live = self.live_units(up, down)
-        up, down, rows = up[:, live], down[live], self.rows(x)
+        up, down = up[:, live], down[live]
         if rows.scale is None:
             return self.linear(self.rectified(self.linear(rows, up), len(down)), down)
         # ReLU commutes with a row's scale, so that waits until the rows are narrow again.

@@ -21,7 +21,7 @@ from app.backbones.graph import CONTEXT, STEPS, Graph
 log = logging.getLogger(__name__)
 
 # Raise this with any change to what a family draws, so that cached graphs are rebuilt.
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 # The mean move of a quantile that int8 may cause, in deviations of the context.
 INT8_TOLERANCE = 0.02
 
@@ -87,7 +87,7 @@ def _build(path: Path, checkpoint: Checkpoint, family: Family, try_int8: bool) -
 
 
 def _probe(graph: bytes, family: Family) -> Floats:
-    """Forecasts for noisy cycles, random walks, spikes and level shifts, all with unit deviation."""
+    """Forecasts for noisy cycles, random walks, spikes and level shifts, of unit deviation."""
     noise = np.random.default_rng(0).normal(size=(4, 4, 256))
     cycles = np.sin(2 * np.pi * np.arange(256) / np.array([[7], [24], [48], [96]]))
     shifts = np.cumsum(noise[3] * (np.abs(noise[3]) > 2.5), axis=1) + 0.2 * noise[0]
