@@ -1,0 +1,1 @@
+"""Reruns of the two papers behind the methods, on the service's own code."""

@@ -1,0 +1,1 @@
+"""RACE's evaluation."""

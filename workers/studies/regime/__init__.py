@@ -1,0 +1,1 @@
+"""When does retrieval help time-series forecasting?"""
