@@ -24,3 +24,4 @@ class Dataset:
     profile: str  # "cgm", "cloud" or "generic"
     series: list[SeriesReadings]  # an id's sources are in order, the newest last
     skipped: dict[str, int]  # reason -> rows left out
+    notes: tuple[str, ...] = ()  # what else the user should know about how it was read

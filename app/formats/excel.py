@@ -1,0 +1,87 @@
+"""Excel workbooks, old and new. Each sheet that holds a table is read."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from app.errors import InvalidInput
+from app.formats.header import NoTable, head_below, split_header
+from app.formats.options import ReadOptions
+from app.formats.table import HEAD_ROWS, Batch, Opener, Table
+
+XLSX_MAGIC = b"PK\x03\x04"
+XLS_MAGIC = b"\xd0\xcf\x11\xe0"
+_DAMAGED = "is not an Excel workbook that can be opened: it is damaged, locked or an archive"
+_BYTES_A_CELL = 32
+
+
+def expanded_size(open_file: Opener, limit: int) -> int:
+    """Bytes that an .xlsx takes once open, where every cell up to the farthest one counts."""
+    try:
+        with open_file() as file, zipfile.ZipFile(file) as archive:
+            size = sum(part.file_size for part in archive.infolist())
+            for part in archive.infolist():
+                if size <= limit:
+                    size += _BYTES_A_CELL * _cells_spanned(archive.read(part))
+            return size
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
+        raise InvalidInput(_DAMAGED) from None
+
+
+def _cells_spanned(xml: bytes) -> int:
+    rows, last = 0, b""
+    for found in re.finditer(rb"\sr\s*=\s*[\"']([A-Za-z]{1,7})(\d{1,10})", xml):
+        rows = max(rows, int(found[2]))
+        last = max(last, found[1].upper().rjust(7, b"@"))
+    return rows * sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
+
+
+def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
+    tables, faults = [], []
+    for name, rows in _sheets(open_file, options.sheet):
+        try:
+            tables.append(_table(name, [[_text(cell) for cell in row] for row in rows]))
+        except NoTable as fault:
+            faults.append(fault)
+    if not tables:
+        raise faults[0] if faults else InvalidInput("has no sheets")
+    return tables
+
+
+def _sheets(open_file: Opener, wanted: str | None) -> Iterator[tuple[str, list[list[Any]]]]:
+    try:
+        with open_file() as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+        if wanted is not None and wanted not in workbook.sheet_names:
+            raise InvalidInput(f"has no sheet {wanted!r} among its {len(workbook.sheet_names)}")
+        for name in workbook.sheet_names if wanted is None else [wanted]:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            yield name, sheet.to_python(skip_empty_area=False)
+    except BaseException as error:
+        # A panic in the Rust reader has no class that can be imported.
+        if isinstance(error, CalamineError | OSError) or type(error).__name__ == "PanicException":
+            raise InvalidInput(_DAMAGED) from None
+        raise
+
+
+def _table(sheet: str, rows: list[list[str]]) -> Table:
+    names, above = split_header(rows[:HEAD_ROWS])
+    columns = [pa.array([row[i] for row in rows[above:]], pa.string()) for i in range(len(names))]
+    head = head_below(rows, above, len(names))
+    batch = Batch(above + 1, columns, 1.0)
+    return Table(names, head, lambda: iter([batch]), rows[:above], sheet=sheet)
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, datetime) and cell.microsecond >= 995_000:
+        # A column of times filled by adding a step falls just short of whole seconds.
+        cell = cell.replace(microsecond=0) + timedelta(seconds=cell.year < 9999)
+    return str(cell).strip()

@@ -1,0 +1,38 @@
+"""Glucose units and sensor limits."""
+
+import re
+
+import numpy as np
+
+from app.arrays import Floats
+
+MG_DL = "mg/dL"
+MMOL_L = "mmol/L"
+_IN_MG_DL = {MG_DL: 1.0, MMOL_L: 18.016}
+
+# In mg/dL. A sensor that says LOW or HIGH is taken to read its limit.
+SENSOR_LOW = 40.0
+DEXCOM_HIGH = 400.0
+LIBRE_HIGH = 500.0
+LOWEST_REPORT = 39.0  # stands for LOW; anything less is an error code
+
+
+def factor(unit: str, to: str) -> float:
+    return _IN_MG_DL[unit] / _IN_MG_DL[to]
+
+
+def convert(values: Floats, unit: str, to: str) -> Floats:
+    return values if unit == to else values * factor(unit, to)
+
+
+def unit_in(heading: str) -> str | None:
+    """The unit of concentration that a column's name states. A rate of change has none."""
+    found = re.search(r"(mg.?dl|mmol.?l)(?!.?min)", heading, re.IGNORECASE)
+    if not found:
+        return None
+    return MG_DL if found[1][1] in "gG" else MMOL_L
+
+
+def unit_of(values: Floats) -> str:
+    """The unit that glucose of this size is in. The two ranges do not meet."""
+    return MMOL_L if len(values) and np.median(values) < 35 else MG_DL

@@ -1,0 +1,220 @@
+"""Which of a table's columns hold times, ids and values."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from app.errors import InvalidInput
+from app.formats import glucose
+from app.formats.header import TIME_NAMES
+from app.formats.numbers import is_missing, is_number
+from app.formats.options import ReadOptions
+from app.formats.table import Table, words
+from app.formats.times import CLOCK, is_date, is_time_number
+
+# All are matched against `words(name)`.
+_TIME = re.compile(r"time|date|epoch|zeit|datum|fecha|horodatage|^(ds|ts|t|day|month|period)$")
+_SERIES_ID = re.compile(r"(unique|series|item|ts) ?id|series( name)?")
+_ID = re.compile(
+    r"id|(patient|subject|participant|user|person|pt|host|instance|server|node|machine|vm|pod"
+    r"|container|service|sensor|metric|kpi|variable|entity)( ?(id|name|no|number))?"
+)
+_VALUE = re.compile(r"y|values?|target|val|(metric|kpi) value")
+GLUCOSE = re.compile(r"gl[uy][ck]os|glyc[eé]mi|\b(cgm|sgv|egv|bg|gl)\b")
+_SENSOR = re.compile(r"\b(cgm|sgv|egv|sensor)\b")
+_DERIVED = re.compile(r"\b(rate|trend|delta|change|units?|id|type|source)\b")
+_ROW_NUMBER = re.compile(r"|index|unnamed \d+|index level \d+|row|id")
+_REMARK = re.compile(
+    r"trend|direction|unit|status|note|comment|remark|flag|quality|label|anomal|day|month|zone"
+)
+LOW = r"lo|low|niedrig|bas|bajo|laag|basso|låg|lav"
+HIGH = r"hi|high|hoch|élevé|haut|alto|hoog|hög|høy|høj"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns by position."""
+
+    format: str
+    time: tuple[int, ...]  # one column, or a date and a clock
+    values: tuple[int, ...]
+    ids: tuple[int, ...] = ()
+    sources: tuple[int, ...] = ()
+    kind: tuple[int, str] | None = None  # a column, and the pattern that it has on readings
+    unit: str | None = None
+    sensor_high: float | None = None  # set for glucose: what HIGH stands for, in mg/dL
+    # Text that may name series. If it varies, the user has to say whether it does.
+    doubtful_ids: tuple[int, ...] = ()
+    unused: tuple[int, ...] = ()  # other columns of numbers
+    private: frozenset[str] | None = None  # set for a person's export: the words of their name
+
+
+def recognise(table: Table, options: ReadOptions) -> Layout:
+    time = time_columns(table, options)
+    named = tuple(table.find(name, "--value-column") for name in options.value_columns)
+    rest = [i for i in range(len(table.names)) if i not in time]
+    rest = [i for i in rest if not _numbers_rows(table, i) or i in named]
+    ids = _id_columns(table, options, [i for i in rest if i not in named])
+    rest = [i for i in rest if i not in ids]
+    numeric = [i for i in rest if _holds_numbers(table, i) and not _is_named_time(table, i)]
+    values = named or _value_columns(table, options, rest, numeric, has_ids=bool(ids))
+
+    doubtful: tuple[int, ...] = ()
+    if not (ids or options.series or options.format == "wide"):
+        doubtful = tuple(i for i in rest if i not in (*numeric, *values) and _is_label(table, i))
+        if doubtful and _times_repeat(table, time) and not _times_repeat(table, time + doubtful):
+            ids, doubtful = doubtful, ()
+
+    headings = [table.names[i] for i in values]
+    is_glucose = options.profile == "cgm" or all(map(_names_glucose, headings))
+    units = {glucose.unit_in(heading) for heading in headings}
+    filled = [i for i in values if table.sample(i)]
+    return Layout(
+        "wide" if len(filled) > 1 and not ids else "long",
+        time,
+        values,
+        ids,
+        unit=units.pop() if is_glucose and len(units) == 1 else None,
+        sensor_high=glucose.DEXCOM_HIGH if is_glucose else None,
+        doubtful_ids=doubtful,
+        unused=tuple(i for i in numeric if i not in values and table.sample(i)),
+    )
+
+
+def time_columns(table: Table, options: ReadOptions) -> tuple[int, ...]:
+    if options.time_column is None:
+        time = _time_column(table)
+    else:
+        time = table.find(options.time_column, "--time-column")
+    columns = range(len(table.names))
+    clocks = [i for i in columns if _mostly(table, i, CLOCK.fullmatch)]
+    if clocks and _mostly(table, time, is_date) and not _has_clock(table, time):
+        return time, min(clocks, key=lambda i: (not _is_named_time(table, i), abs(i - time)))
+    return (time,)
+
+
+def _time_column(table: Table) -> int:
+    columns = range(len(table.names))
+    dates = [i for i in columns if _mostly(table, i, is_date)]
+    numbers = [i for i in columns if i not in dates and _mostly(table, i, is_time_number)]
+    named = [i for i in numbers if _TIME.search(words(table.names[i]))]
+    precise = [i for i in dates if _has_clock(table, i)]
+    found = precise + [i for i in named if words(table.names[i]) in TIME_NAMES]
+    found = found or dates or named or numbers[:1]
+    for name in TIME_NAMES:
+        for i in found or columns:
+            if words(table.names[i]) == name:
+                return i
+    if len(found) == 1:
+        return found[0]
+    raise InvalidInput(
+        f"cannot tell which column holds the times, among {table.listed(found or columns)}: "
+        "pass --time-column"
+    )
+
+
+def _id_columns(table: Table, options: ReadOptions, columns: list[int]) -> tuple[int, ...]:
+    if options.id_columns:
+        return tuple(table.find(name, "--id-column") for name in options.id_columns)
+    if options.format == "wide":
+        return ()
+    filled = [i for i in columns if table.sample(i)]
+    exact = [i for i in filled if _SERIES_ID.fullmatch(words(table.names[i]))]
+    likely = [i for i in filled if _ID.fullmatch(words(table.names[i])) and _may_be_id(table, i)]
+    # A person's name is an id only when nothing else is.
+    unnamed = [i for i in likely if not re.match(r"(pat|sub|par|use|per).*name", _key(table, i))]
+    return tuple(exact[:1] or unnamed or likely)
+
+
+def _may_be_id(table: Table, column: int) -> bool:
+    """A wide table may have a column of measurements that is called `server` or `sensor`."""
+    if not _holds_numbers(table, column):
+        return True
+    whole = all(cell.isdigit() for cell in table.sample(column))
+    others = [i for i in range(len(table.names)) if i != column]
+    has_values = any(
+        _VALUE.fullmatch(_key(table, i)) or GLUCOSE.search(_key(table, i)) for i in others
+    )
+    return _key(table, column).endswith(("id", "no", "number")) or (whole and has_values)
+
+
+def _value_columns(
+    table: Table, options: ReadOptions, rest: list[int], numeric: list[int], *, has_ids: bool
+) -> tuple[int, ...]:
+    found = numeric
+    if options.format != "wide":
+        usual = [i for i in rest if _VALUE.fullmatch(_key(table, i))]
+        if any(_key(table, i) == "x" for i in numeric):  # then y is a coordinate
+            usual = [i for i in usual if _key(table, i) != "y"]
+        sugar = [i for i in numeric if _names_glucose(table.names[i])]
+        sensor = [i for i in sugar if _SENSOR.search(_key(table, i))]
+        found = usual or sensor or sugar or numeric
+    if has_ids or options.format == "long":
+        found = [i for i in found if table.sample(i)] or found
+        if len(found) > 1:
+            raise InvalidInput(
+                f"cannot tell which column holds the values, among {table.listed(found)}: "
+                "pass --value-column, once for each that you want"
+            )
+    if not found:
+        raise InvalidInput("found no column of numbers beside the times: pass --value-column")
+    return tuple(found)
+
+
+def _key(table: Table, column: int) -> str:
+    return words(table.names[column])
+
+
+def _names_glucose(heading: str) -> bool:
+    return bool(GLUCOSE.search(words(heading))) and not _DERIVED.search(words(heading))
+
+
+def _mostly(table: Table, column: int, test: Callable[[str], object]) -> bool:
+    cells = [cell for cell in table.sample(column) if not is_missing(cell)]
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+
+def _holds_numbers(table: Table, column: int) -> bool:
+    """A named column that starts empty counts: in a wide table it is a series that starts late."""
+    if all(map(is_missing, table.sample(column))):
+        return bool(table.names[column])
+    censored = re.compile(f"{LOW}|{HIGH}", re.IGNORECASE).fullmatch
+    is_glucose = _names_glucose(table.names[column])
+    return _mostly(table, column, lambda cell: is_number(cell) or (is_glucose and censored(cell)))
+
+
+def _is_named_time(table: Table, column: int) -> bool:
+    key = _key(table, column)
+    return key in TIME_NAMES or (
+        bool(re.search(r"timestamp|date\b|epoch|unix", key))
+        and _mostly(table, column, is_time_number)
+    )
+
+
+def _has_clock(table: Table, column: int) -> bool:
+    return any(":" in cell for cell in table.sample(column))
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    cells = table.sample(column)
+    if not _ROW_NUMBER.fullmatch(_key(table, column)) or not all(map(str.isdecimal, cells)):
+        return False
+    if _key(table, column) != "id":
+        return bool(table.names[column]) or cells == sorted(set(cells), key=lambda c: (len(c), c))
+    # Ids that never repeat number the rows, unless the rows are many series at one time.
+    dates = [i for i in range(len(table.names)) if _is_named_time(table, i)]
+    return len(set(cells)) == len(cells) > 2 and not (dates and _times_repeat(table, tuple(dates)))
+
+
+def _is_label(table: Table, column: int) -> bool:
+    cells = table.sample(column)
+    return (
+        len(cells) >= 0.9 * len(table.head)
+        and not _REMARK.search(_key(table, column))
+        and not _mostly(table, column, lambda cell: is_date(cell) or CLOCK.fullmatch(cell))
+    )
+
+
+def _times_repeat(table: Table, columns: tuple[int, ...]) -> bool:
+    keys = {tuple(row[i] for i in columns) for row in table.head}
+    return len(keys) < 0.75 * len(table.head)

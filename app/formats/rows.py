@@ -1,0 +1,243 @@
+"""A table's rows as series, given its layout."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.arrays import Bools, Floats, Ints
+from app.errors import InvalidInput
+from app.formats import clocks, glucose
+from app.formats.contents import NOT_A_READING, Contents, Naming, source_label
+from app.formats.dataset import SeriesReadings
+from app.formats.layout import HIGH, LOW, Layout
+from app.formats.numbers import decimal_mark, parse_numbers
+from app.formats.options import ReadOptions
+from app.formats.table import Batch, Table, as_text, matches, narrowed, plain
+from app.formats.times import TimeParser, is_day_first
+
+Key = tuple[tuple[str, ...], int]  # a row's ids or its source, and the value's column
+
+# How Clarity and LibreView name their downloads, which is after the patient.
+_DOWNLOAD_NAME = re.compile(r"clarity.export.|.glu[ck]ose.\d")
+CLOCKS_WENT_BACK = (
+    "clocks went back during the recording, so later times were moved on by an hour to keep "
+    "every reading; pass --timezone to place them exactly"
+)
+
+
+def read_rows(
+    table: Table,
+    layout: Layout,
+    naming: Naming,
+    options: ReadOptions,
+    progress: Callable[[float], None],
+) -> Contents:
+    reader = _Reader(table, layout, options)
+    for batch in table.batches():
+        reader.take(batch)
+        progress(batch.share_read)
+    return reader.finish(naming)
+
+
+class _Reader:
+    """Gathers batches as flat arrays, 21 bytes a reading, and splits them into series at last."""
+
+    def __init__(self, table: Table, layout: Layout, options: ReadOptions) -> None:
+        self.table, self.layout, self.options = table, layout, options
+        profile = "cgm" if layout.sensor_high else None
+        self.contents = Contents(layout.format, profile=profile, unit=layout.unit)
+        self.keys: dict[Key, int] = {}
+        self.pieces: dict[str, list[np.ndarray]] = {"key": [], "ms": [], "zoned": [], "value": []}
+        self.first_labels: dict[int, str] = {}
+        self.started = {i for i in layout.values if table.sample(i) or len(layout.values) == 1}
+        self.decimal = cache(
+            lambda: options.decimal or decimal_mark(self._text(layout.values), table.separator)
+        )
+        self.times = TimeParser(cache(self._day_first))
+
+    def _day_first(self) -> bool:
+        if self.options.day_first is not None:
+            return self.options.day_first
+        return is_day_first(self._text(self.layout.time[:1]))
+
+    def _text(self, columns: tuple[int, ...]) -> Iterator[pa.Array]:
+        for batch in self.table.batches():
+            text = [batch.columns[i] for i in columns if pa.types.is_string(batch.columns[i].type)]
+            yield pa.concat_arrays(text)
+
+    def take(self, batch: Batch) -> None:
+        layout, contents = self.layout, self.contents
+        keep = ~_blank_rows(batch)
+        if layout.kind:
+            kinds = narrowed(as_text(batch.columns[layout.kind[0]]))
+            keep = contents.leave_out(keep, ~matches(kinds, layout.kind[1]), NOT_A_READING)
+        cells = batch.columns[layout.time[0]]
+        if len(layout.time) > 1:
+            parts = (as_text(batch.columns[i]) for i in layout.time)
+            cells = as_text(pc.binary_join_element_wise(*parts, " "))
+        times = self.times.parse(cells)
+        keep = self._refuse(batch, keep, times.unreadable, cells, "a time")
+        keep = contents.with_usable_times(keep, times.ms)
+        self._check_doubtful_ids(batch, keep)
+        labels, label_of = _distinct(batch, layout.ids or layout.sources)
+        if layout.ids:
+            unnamed = np.array([not any(label) for label in labels], bool)[label_of]
+            keep = contents.leave_out(keep, unnamed, "no id")
+        for column in layout.values:
+            values, kept = self._values(batch, column, keep)
+            codes = [self.keys.setdefault((label, column), len(self.keys)) for label in labels]
+            self.pieces["key"].append(np.array(codes, np.int32)[label_of[kept]])
+            self.pieces["ms"].append(times.ms[kept].astype(np.int64))
+            self.pieces["zoned"].append(times.zoned[kept])
+            self.pieces["value"].append(values[kept])
+
+    def _values(self, batch: Batch, column: int, keep: Bools) -> tuple[Floats, Bools]:
+        cells = batch.columns[column]
+        values, unreadable = parse_numbers(cells, self.decimal)
+        if column not in self.started:  # empty so far: a series that starts late, or remarks
+            if not np.isfinite(values).any():
+                return values, np.zeros(len(keep), bool)
+            self.started.add(column)
+        if self.layout.sensor_high and unreadable.any():
+            # Marked now and given their value once the unit is known.
+            for pattern, mark in ((LOW, -np.inf), (HIGH, np.inf)):
+                censored = matches(cells, pattern)
+                values[censored], unreadable[censored] = mark, False
+            checked = np.where(np.isinf(values) & matches(cells, f"{LOW}|{HIGH}"), 0, values)
+        else:
+            checked = values
+        keep = self._refuse(batch, keep, unreadable, cells, "a number")
+        return values, self.contents.with_usable_values(keep, checked)
+
+    def _refuse(self, batch: Batch, keep: Bools, bad: Bools, cells: pa.Array, what: str) -> Bools:
+        if (keep & bad).any() and not self.options.skip_bad_rows:
+            row = int((keep & bad).argmax())
+            raise InvalidInput(
+                f"row {batch.first_row + row}: {str(cells[row])[:40]!r} is not {what}; "
+                "correct it, or pass --skip-bad-rows to leave such rows out"
+            )
+        return self.contents.leave_out(keep, bad, f"not {what}")
+
+    def _check_doubtful_ids(self, batch: Batch, keep: Bools) -> None:
+        for column in self.layout.doubtful_ids:
+            for label in as_text(batch.columns[column]).filter(keep).unique().to_pylist():
+                if label and self.first_labels.setdefault(column, label) != label:
+                    raise InvalidInput(
+                        f"cannot tell whether column {self.table.listed([column])} names series: "
+                        "pass --id-column if so, or --series with a name if the file is one series"
+                    )
+
+    def finish(self, naming: Naming) -> Contents:
+        if not self.keys:
+            return self.contents
+        codes = np.concatenate(self.pieces.pop("key"))
+        counts = np.bincount(codes, minlength=len(self.keys))
+        order = np.argsort(codes, kind="stable")
+        del codes
+        ms, zoned, values = (self._gathered(name, order) for name in ("ms", "zoned", "value"))
+        self._settle_censored(values)
+        name = self._file_id(naming, ms, values)
+        ends = np.cumsum(counts)
+        filled = [key for key, code in self.keys.items() if counts[code]]
+        columns = {column for _, column in filled}
+        for labels, column in filled:
+            code = self.keys[labels, column]
+            part = slice(ends[code] - counts[code], ends[code])
+            times = self._instants(ms[part], zoned[part])
+            source = source_label(times) if self.layout.sources and len(filled) > 1 else None
+            series = self._series_id(naming, name, labels, column, several=len(columns) > 1)
+            _refuse_mixture(times, values[part])
+            self.contents.add(SeriesReadings(series, times, values[part], source))
+        if self.layout.unused and not self.options.value_columns:
+            unused = self.table.listed(self.layout.unused)
+            self.contents.notes.append(f"columns not read (see --value-column): {unused}")
+        return self.contents
+
+    def _gathered(self, name: str, order: Ints) -> np.ndarray:
+        return np.concatenate(self.pieces.pop(name))[order]
+
+    def _settle_censored(self, values: Floats) -> None:
+        censored = np.isinf(values)
+        if self.layout.sensor_high and censored.any():
+            unit = self.layout.unit or glucose.unit_of(values[~censored])
+            limits = np.where(values[censored] < 0, glucose.SENSOR_LOW, self.layout.sensor_high)
+            values[censored] = glucose.convert(limits, glucose.MG_DL, unit)
+
+    def _instants(self, ms: Ints, zoned: Bools) -> Ints:
+        if zoned.all():
+            return ms
+        wall = ms[~zoned]
+        if self.options.timezone:
+            ms[~zoned] = clocks.in_zone(wall, self.options.timezone)
+        elif (moved := clocks.without_zone(wall)) is not wall:
+            ms[~zoned] = moved
+            self.contents.notes.append(CLOCKS_WENT_BACK)
+        return ms
+
+    def _file_id(self, naming: Naming, ms: Ints, values: Floats) -> str:
+        private, name = self.layout.private, plain(naming.file)
+        if private is None or naming.given:
+            return naming.file
+        if not _DOWNLOAD_NAME.search(name) and not any(len(w) > 1 and w in name for w in private):
+            return naming.file
+        self.contents.notes.append(
+            "a file named after its patient got an id made from its readings; "
+            "pass --series to choose one, or to add to an earlier import"
+        )
+        return "cgm-" + hashlib.sha256(ms.tobytes() + values.tobytes()).hexdigest()[:10]
+
+    def _series_id(
+        self, naming: Naming, file: str, labels: tuple[str, ...], column: int, *, several: bool
+    ) -> str:
+        heading = self.table.names[column] or f"column {column + 1}"
+        if self.table.names.count(heading) > 1:
+            heading += f" (column {column + 1})"
+        if self.layout.ids:
+            return "/".join([file] * naming.given + [*labels] + [heading] * several)
+        if several:
+            return naming.of_part(heading)
+        # Another column of the same file may be imported next, and must not land on this one.
+        picked = self.options.value_columns and self.layout.unused and not naming.given
+        return f"{file}/{heading}" if picked else file
+
+
+def _blank_rows(batch: Batch) -> Bools:
+    blank = np.ones(len(batch.columns[0]), bool)
+    for cells in batch.columns:
+        if not blank.any():
+            break
+        blank &= matches(cells, "") if pa.types.is_string(cells.type) else False
+    return blank
+
+
+def _distinct(batch: Batch, columns: tuple[int, ...]) -> tuple[list[tuple[str, ...]], Ints]:
+    """The combinations of these columns' cells, and which one each row has."""
+    labels: list[tuple[str, ...]] = [()]
+    label_of = np.zeros(len(batch.columns[0]), np.int64)
+    for column in columns:
+        coded = as_text(batch.columns[column]).dictionary_encode()
+        names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+        pairs = pa.array(label_of * len(names) + coded.indices.to_numpy()).dictionary_encode()
+        known = (divmod(pair, len(names)) for pair in pairs.dictionary.to_pylist())
+        labels = [(*labels[before], names[name]) for before, name in known]
+        label_of = pairs.indices.to_numpy().astype(np.int64)
+    return labels, label_of
+
+
+def _refuse_mixture(times: Ints, values: Floats) -> None:
+    """Revisions are few. Many values at the same times are several series under one id."""
+    if (times[1:] > times[:-1]).all():
+        return
+    order = np.argsort(times, kind="stable")
+    clashes = np.count_nonzero((np.diff(times[order]) == 0) & (np.diff(values[order]) != 0))
+    if clashes > max(len(times) // 4, 2):
+        raise InvalidInput(
+            f"{clashes:,} of a series' {len(times):,} rows repeat a time with another value: pass "
+            "--id-column for each column that tells series apart, or --time-column for finer times"
+        )

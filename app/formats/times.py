@@ -1,0 +1,177 @@
+"""Cells as times: ISO 8601, regional spellings, Unix time and spreadsheet serial numbers."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.arrays import Bools, Floats
+from app.errors import InvalidInput
+from app.formats.epochs import epoch_scale
+from app.formats.table import matches, narrowed
+
+_ISO = r"\d{4}-\d\d?(-\d\d?([T ]\d\d?(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
+_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?"
+_NUMERIC = r"-?\d+([.,]\d*)?(e\+?\d+)?"
+_REGIONAL = r"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?:\d{4}|\d\d)(?:\D|$)"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d{{4}}-\d\d$|{_REGIONAL}|{_COMPACT}$"
+    rf"|([a-z]+,? )?(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d\d",
+    re.IGNORECASE,
+)
+CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s?([ap]m)?", re.IGNORECASE)
+
+# Rewrites that leave few spellings for the formats below.
+_TIDYING = [
+    (r"^(\d+)[/.] ?(\d+)[/.] ?(\d+)", r"\1-\2-\3"),
+    (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", ""),
+    (r"(:\d\d),(\d)", r"\1.\2"),
+    (r"(\d)T(\d\d?:)", r"\1 \2"),
+    (r"(\d) ?([AP])\.? ?M\.?", r"\1 \2M"),
+    (r" ?(UTC|GMT)$", "Z"),
+    (r"(:\d\d|\.\d+|M) ?(?:UTC|GMT)? ?(Z|[+-]\d\d:?\d\d)$", r"\1\2"),
+    (r",? +", " "),
+]
+_NAMED_DATES = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%d-%b-%y"]
+_CLOCKS = [" %H:%M:%S", " %H:%M", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", ""]
+_SERIAL_OF_1970 = 25_569
+
+
+@dataclass(frozen=True)
+class Times:
+    ms: Floats  # since 1970; NaN where a cell has no time
+    zoned: Bools  # where false, `ms` is a wall clock's reading
+    unreadable: Bools  # has digits, yet is no time
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.match(cell))
+
+
+def is_time_number(cell: str) -> bool:
+    if not re.fullmatch(_NUMERIC, cell, re.IGNORECASE):
+        return False
+    number = float(cell.replace(",", "."))
+    return _is_serial(number) or 1e8 <= number < 1e19
+
+
+def _is_serial(number: float) -> bool:
+    return 15_000 <= number < 60_000  # 1941 to 2064
+
+
+def is_day_first(columns: Iterable[pa.Array]) -> bool:
+    """The order that the first telling date shows. Raises if none tells, and it matters."""
+    doubtful = None
+    for cells in columns:
+        cells = narrowed(cells)
+        parts = pc.extract_regex(cells, f"^{_REGIONAL}")
+        cells, parts = cells.filter(parts.is_valid()), parts.drop_null()
+        first, second = (part.cast(pa.int8()).to_numpy() for part in parts.flatten())
+        if (first > 12).any() or (second > 12).any():
+            return bool((first > 12).sum() >= (second > 12).sum())
+        if doubtful is None and (first != second).any():
+            doubtful = cells[int((first != second).argmax())].as_py()
+    if doubtful:
+        raise InvalidInput(
+            f"the date {doubtful[:40]!r} is ambiguous, since no date in the file shows whether "
+            "the day or the month comes first: pass --day-first or --month-first"
+        )
+    return True
+
+
+class TimeParser:
+    """Parses one column batch by batch, and settles its conventions once."""
+
+    def __init__(self, day_first: Callable[[], bool]) -> None:
+        self._day_first = day_first
+        self._typical_number: float | None = None
+
+    def parse(self, cells: pa.Array) -> Times:
+        kind = cells.type
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            zone = getattr(kind, "tz", None)
+            ms = _floats(cells.cast(pa.timestamp("ms", zone), safe=False).cast(pa.int64()))
+            return Times(ms, np.full(len(ms), zone is not None), np.zeros(len(ms), bool))
+        # Series share their times, so each spelling is parsed once.
+        coded = cells.cast(pa.string()).fill_null("").dictionary_encode()
+        distinct, index = self._parse_text(narrowed(coded.dictionary)), coded.indices.to_numpy()
+        return Times(distinct.ms[index], distinct.zoned[index], distinct.unreadable[index])
+
+    def _parse_text(self, cells: pa.Array) -> Times:
+        ms, zoned = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+        has_digits = matches(cells, r"(?s)[^#]*\d.*") & ~matches(cells, "#.*")
+        iso = matches(cells, f"{_ISO}|{_COMPACT}")
+        if iso.any():
+            ms[iso], zoned[iso] = _parse_as(pc.ascii_upper(cells.filter(iso)), "ISO8601")
+        numeric = ~iso & matches(cells, _NUMERIC)
+        if numeric.any():
+            numbers = _floats(pc.replace_substring(cells.filter(numeric), ",", "."))
+            ms[numeric], zoned[numeric] = self._from_numbers(numbers)
+        spelled = has_digits & ~iso & ~numeric
+        if spelled.any():
+            ms[spelled], zoned[spelled] = self._from_spellings(cells.filter(spelled))
+        return Times(ms, zoned, has_digits & np.isnan(ms))
+
+    def _from_numbers(self, numbers: Floats) -> tuple[Floats, bool]:
+        if self._typical_number is None:
+            self._typical_number = float(np.sort(numbers)[(len(numbers) - 1) // 2])
+        numbers = np.clip(numbers, -1e30, 1e30)
+        if _is_serial(self._typical_number):
+            # Serial numbers are seldom written with enough digits for more than seconds.
+            return np.rint((numbers - _SERIAL_OF_1970) * 86_400) * 1000, False
+        if abs(self._typical_number) < 1e8:  # row numbers or elapsed time, which name no date
+            return np.full(len(numbers), np.nan), False
+        return np.rint(numbers * epoch_scale(self._typical_number)), True
+
+    def _from_spellings(self, cells: pa.Array) -> tuple[Floats, Bools]:
+        dates = ["%Y-%m-%d", *_NAMED_DATES]
+        if matches(cells, f"{_REGIONAL}.*").any():
+            order = "%d-%m" if self._day_first() else "%m-%d"
+            dates = [f"{order}-%Y", f"{order}-%y", *dates]
+        formats = ["".join(parts) for parts in product(dates, _CLOCKS, ["", "%z"])]
+        cells = pc.ascii_upper(cells)
+        for pattern, replacement in _TIDYING:
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+        ms, zoned = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+        # Cells of one shape mostly share a format, so a few of each are tried against them all.
+        shapes = pc.replace_substring_regex(cells, r"\d\d?|[A-Z]+", "_").dictionary_encode()
+        shape_of = shapes.indices.to_numpy()
+        for shape in np.argsort(-np.bincount(shape_of), kind="stable")[:20]:
+            left = shape_of == shape
+            for _ in range(3):
+                found = next((f for f in formats if _fits(cells.filter(left), f)), None)
+                if found is None:
+                    break
+                ms[left], zoned[left] = _parse_as(cells.filter(left), found)
+                left &= np.isnan(ms)
+                if not left.any():
+                    break
+        return ms, zoned
+
+
+def _fits(cells: pa.Array, spelling: str) -> bool:
+    for position in {0, len(cells) // 2, len(cells) - 1}:
+        try:
+            datetime.strptime(cells[position].as_py(), spelling)  # noqa: DTZ007
+        except ValueError:
+            continue
+        return True
+    return False
+
+
+def _parse_as(cells: pa.Array, spelling: str) -> tuple[Floats, Bools]:
+    text = cells.to_numpy(zero_copy_only=False)
+    stamps = pd.to_datetime(text, format=spelling, utc=True, errors="coerce", cache=False)
+    ms = np.where(stamps.isna(), np.nan, stamps.as_unit("ms").asi8)
+    return ms, matches(cells, r".*(Z|\d[T ]\d[\d:.]*( [AP]M)? ?[+-]\d\d(:?\d\d)?)")
+
+
+def _floats(cells: pa.Array) -> Floats:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
