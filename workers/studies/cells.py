@@ -58,6 +58,10 @@ class Results:
         return None if cell.name in self.done else self.failures.get(cell.name, NOT_STARTED)
 
 
+def no_progress(share: float) -> None:
+    """For the trainers that a cell calls: a study counts its progress in cells."""
+
+
 def run_cells(study: Study, cells: Sequence[Cell], progress: Progress) -> Results:
     """Run the chosen cells that have no result yet, and return all the results there are."""
     only, minutes = study.options.only, study.options.minutes

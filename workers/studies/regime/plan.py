@@ -7,11 +7,13 @@ from typing import Any
 
 from workers.studies.cells import Cell, Result
 from workers.studies.regime.data import benchmark_path
+from workers.studies.regime.payoff import FOLDERS, payoff
 from workers.studies.regime.plugins import PLUGINS
 from workers.studies.regime.spectra import STARVED_WINDOW, catch22, spectrum
 from workers.studies.regime.tiles import CALENDAR_LAGS, TILES, WEEK, retail_copy, tiled
 from workers.studies.regime.training import EPOCHS, RATE, on_benchmark, on_cross, on_diluted
 from workers.studies.regime.zero_shot import zero_shot
+from workers.studies.sets import find_sets
 from workers.studies.study import Study
 
 PAIR = ("plain", "SPM")
@@ -44,6 +46,8 @@ class Profile:
     cross_windows: Sequence[int] = (3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 96)
     shares: Sequence[float] = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
     retail_windows: Sequence[int] = (3, 5, 7, 14, 28)
+    # The most series of a set, its fit windows, and the test windows of each series.
+    payoff_sizes: tuple[int, int, int] = (500, 20_000, 100)
 
 
 QUICK = Profile(
@@ -51,6 +55,7 @@ QUICK = Profile(
     sweep_arms=PAIR,
     networks_on="ETTh1",
     seeds=(0,),
+    payoff_sizes=(50, 2400, 32),
     zero_shot_horizons=(96,),
     zero_shot_windows=(STARVED_WINDOW,),
 )
@@ -73,6 +78,7 @@ PROFILES = {
         cross_windows=(3, 8, 24),
         shares=(0.1, 0.9),
         retail_windows=(3,),
+        payoff_sizes=(4, 36, 4),
     ),
 }
 
@@ -135,6 +141,12 @@ def _cells(study: Study, profile: Profile) -> Iterator[Cell]:
         yield from trained("concentration", on_diluted, **point, horizon=[16], share=profile.shares)
     yield from cross("cross", design=["smooth", "motifs"], horizon=profile.cross_horizons)
     yield from cross("converged", design=["smooth"], horizon=[8], rate=[FAST_RATE])
+    backbone = study.settings.backbone
+    sizes = dict(zip(("series", "fit", "tests_a_series"), profile.payoff_sizes, strict=True))
+    for path in (path for folder in FOLDERS for path in find_sets(study.data / folder)):
+        where = {"name": path.relative_to(study.data).as_posix(), "backbone": backbone}
+        inputs = [study.fingerprint(path), study.revision(backbone)]
+        yield Cell("payoff", payoff, where | sizes, inputs)
     for name, its_horizons in HELD_OUT.items():
         held_out = on_sets | {"dataset": [name], "horizon": its_horizons, "arm": (*PAIR, "RAFT")}
         yield from trained("held-out", on_benchmark, **held_out)
