@@ -46,6 +46,55 @@ def save_tiny_bolt(folder: Path) -> Path:
     return _save(folder, T5 | config, shapes)
 
 
+def save_tiny_chronos2(folder: Path) -> Path:
+    levels = [0.01, *(step / 20 for step in range(1, 20)), 0.99]
+    shapes = {"shared.weight": (2, WIDTH)}
+    shapes |= _residual_block("input_patch_embedding", 3 * PATCH, WIDTH)
+    shapes |= _residual_block("output_patch_embedding", WIDTH, len(levels) * PATCH)
+    shapes |= _stack("encoder", ["self_attention"] * 2, "mlp")
+    chronos = {
+        "context_length": 8192,
+        "time_encoding_scale": 8192,
+        "output_patch_size": PATCH,
+        "max_output_patches": 64,
+        "quantiles": levels,
+        "use_arcsinh": True,
+    }
+    config = {
+        "architectures": ["Chronos2Model"],
+        "chronos_pipeline_class": "Chronos2Pipeline",
+        "chronos_config": PATCHES | chronos,
+        "rope_theta": 10_000.0,
+    }
+    return _save(folder, T5 | config, shapes)
+
+
+def save_tiny_timesfm(folder: Path) -> Path:
+    shapes = _residual_block("tokenizer", 64, WIDTH, hidden=WIDTH)
+    for head, steps in {"point": 128, "quantiles": 1024}.items():
+        block = _residual_block(f"output_projection_{head}", WIDTH, 10 * steps, hidden=WIDTH)
+        shapes |= {name: shape for name, shape in block.items() if name.endswith("weight")}
+    layer = {"attn.qkv_proj.weight": (3 * WIDTH, WIDTH)}
+    layer |= {f"{part}.weight": (WIDTH, WIDTH) for part in ("attn.out", "ff0", "ff1")}
+    layer |= {f"{at}_{of}_ln.scale": (WIDTH,) for at in ("pre", "post") for of in ("attn", "ff")}
+    for gain in ("query_ln.scale", "key_ln.scale", "per_dim_scale.per_dim_scale"):
+        layer[f"attn.{gain}"] = (WIDTH // HEADS,)
+    shapes |= {f"stacked_xf.{at}.{name}": shape for at in (0, 1) for name, shape in layer.items()}
+    config = {
+        "architectures": ["TimesFmModelForPrediction"],
+        "context_length": 16_384,
+        "patch_length": 32,
+        "horizon_length": 128,
+        "quantile_horizon_length": 1024,
+        "quantiles": DECILES,
+        "head_dim": WIDTH // HEADS,
+        "num_attention_heads": HEADS,
+        "num_hidden_layers": 2,
+        "rms_norm_eps": 1e-6,
+    }
+    return _save(folder, config, shapes)
+
+
 def _stack(stack, attentions, feed_forward):
     shapes = {f"{stack}.final_layer_norm.weight": (WIDTH,)}
     for block in range(T5["num_layers"]):
@@ -59,10 +108,10 @@ def _stack(stack, attentions, feed_forward):
     return shapes
 
 
-def _residual_block(name, inputs, outputs):
+def _residual_block(name, inputs, outputs, hidden=HIDDEN):
     layers = {
-        "hidden": (HIDDEN, inputs),
-        "output": (outputs, HIDDEN),
+        "hidden": (hidden, inputs),
+        "output": (outputs, hidden),
         "residual": (outputs, inputs),
     }
     weights = {f"{name}.{layer}_layer.weight": shape for layer, shape in layers.items()}

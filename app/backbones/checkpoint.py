@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,10 @@ def find_checkpoint(name: str, cache_dir: Path) -> Checkpoint:
     A name keeps the revision that it first resolved to. Later loads then need no network, and a
     push by the model's maker cannot void the residuals in memory.
     """
-    folder = Path(name).expanduser()
-    if name and folder.is_dir():
-        return _from_folder(folder.resolve())
+    # pathlib's own forms raise on text that cannot be a path.
+    folder = os.path.expanduser(name)  # noqa: PTH111
+    if os.path.isdir(folder):  # noqa: PTH112
+        return _from_folder(Path(folder).resolve())
     repository, _, revision = name.partition("@")
     pin = cache_dir / "revisions" / f"{quote(name, safe='')}.json"
     pinned = read_json(pin)

@@ -44,7 +44,7 @@ def _draw(config: dict[str, Any], graph: Graph) -> str:
     first_ahead = graph.op("Neg", ahead)
     x, key_bias = _embed(config, graph, ahead, first_ahead)
     tokens = own["context_length"] // patch + 2 + own["max_output_patches"]
-    rotate = graph.rotary(x, tokens, config["d_kv"], config["rope_theta"])
+    rotate = graph.rotary(tokens, config["d_kv"], config["rope_theta"])
     bias = graph.for_each_query(key_bias, x)
 
     for block in range(config["num_layers"]):

@@ -19,7 +19,9 @@ class Family:
     levels: tuple[float, ...]
     # The most steps that one pass of the network gives.
     reach: int
-    # Adds the network to a graph and returns its output. This is the CPU path.
-    draw: Callable[[Graph], str]
+    # Adds the network to a graph and returns its output. This is the CPU path, if there is one.
+    draw: Callable[[Graph], str] | None
     # The maker's own code, from a checkpoint folder and on a torch device. This is the GPU path.
     stock: Callable[[Path, str], Network]
+    # Makes a network of the drawn graph, where that takes more than one run of it.
+    drive: Callable[[Network], Network] = lambda graph: graph

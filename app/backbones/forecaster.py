@@ -28,6 +28,8 @@ class Forecaster:
         if not 1 <= horizon <= MAX_HORIZON:
             raise InvalidInput(f"horizon {horizon} is not between 1 and {MAX_HORIZON}")
         contexts = np.asarray(contexts, np.float64)[:, -self.max_context :]
+        if np.isinf(contexts).any():
+            raise InvalidInput("a context has an infinite value")
         observed = ~np.isnan(contexts)
         if not observed.any(axis=1).all():
             raise InvalidInput("a context has no observed value")
@@ -38,12 +40,11 @@ class Forecaster:
         quantiles = np.empty((len(contexts), len(LEVELS), horizon))
         for length in set(lengths.tolist()):
             rows = np.flatnonzero(lengths == length)
-            for chunk in np.array_split(
-                rows, min(len(rows), -(-len(rows) * length // self._patches))
-            ):
-                quantiles[chunk] = self._forecast(
-                    self._fit(contexts[chunk], length * patch), horizon
-                )
+            most = max(self._patches // length, 1)
+            for first in range(0, len(rows), most):
+                chunk = rows[first : first + most]
+                whole_patches = self._fit(contexts[chunk], length * patch)
+                quantiles[chunk] = self._forecast(whole_patches, horizon)
         return quantiles
 
     def _forecast(self, contexts: Floats, horizon: int) -> Floats:
@@ -51,11 +52,12 @@ class Forecaster:
         low = np.fmin.reduce(contexts, axis=1, keepdims=True)
         span = np.fmax.reduce(contexts, axis=1, keepdims=True) - low
         unit = (contexts - low) / np.where(span > 0, span, 1)
-        own = self._roll(unit, horizon)
+        own = np.sort(self._roll(unit, horizon), axis=1)
         quantiles = np.maximum.accumulate(self._level_weights @ own, axis=1)
         return low[..., None] + span[..., None] * quantiles
 
     def _roll(self, contexts: Floats, horizon: int) -> Floats:
+        """Past the network's reach, continue each quantile's path and pool them, as Bolt does."""
         levels, reach = self._family.levels, self._family.reach
         blocks = [self._pass(contexts, min(horizon, reach))]
         if horizon > reach:
@@ -76,7 +78,7 @@ class Forecaster:
             (np.where(observed, centred, 0) ** 2).sum(axis=1, keepdims=True) / count
         )
         scaled = (centred / np.where(deviation > 0, deviation, 1)).astype(np.float32)
-        quantiles = np.sort(self._network(scaled, steps)[..., :steps], axis=1)
+        quantiles = self._network(scaled, steps)[..., :steps]
         return mean[..., None] + deviation[..., None] * quantiles
 
     @staticmethod

@@ -170,8 +170,8 @@ class Graph:
         shape = self.op("Concat", self.size(queries, 1), [1], axis=0)
         return self.op("Expand", self.op("Unsqueeze", key_bias, [1]), shape)
 
-    def rotary(self, x: str, most: int, head_width: int, base: float) -> Callable[[str], str]:
-        """Rotary positions for anything shaped like `x`, which has at most `most` tokens."""
+    def rotary(self, most: int, head_width: int, base: float) -> Callable[[str], str]:
+        """Rotary positions for [window, token, width] with at most `most` tokens."""
         speeds = base ** -(np.arange(0, head_width, 2) / head_width)
         angles = np.arange(most)[:, None] * speeds
         cos, sin = self.constant(np.cos(angles)), self.constant(np.sin(angles))

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from app.arrays import Floats
 from app.backbones.checkpoint import WEIGHTS, Checkpoint
+from app.backbones.crowding import Yielding
 from app.backbones.family import Family, Network
 from app.backbones.files import read_json, write_atomically
 from app.backbones.forecaster import Forecaster
@@ -23,7 +24,9 @@ log = logging.getLogger(__name__)
 # Raise this with any change to what a family draws, so that cached graphs are rebuilt.
 GRAPH_VERSION = 3
 # The mean move of a quantile that int8 may cause, in deviations of the context.
-INT8_TOLERANCE = 0.02
+INT8_TOLERANCE = 0.01
+# A session's thread count is fixed, so yielding cores takes a second copy of the weights.
+LARGEST_HELD_TWICE = 256 * 2**20
 
 
 def load_network(
@@ -39,7 +42,10 @@ def load_network(
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             precision = _cached_precision(path) or _build(path, checkpoint, family, try_int8)
-    return open_graph(path, threads), precision
+    network = open_graph(path, threads)
+    if threads > 1 and path.stat().st_size <= LARGEST_HELD_TWICE:
+        network = Yielding(wide=network, narrow=open_graph(path, threads // 2))
+    return family.drive(network), precision
 
 
 def open_graph(graph: Path | bytes, threads: int) -> Network:
@@ -60,6 +66,7 @@ def open_graph(graph: Path | bytes, threads: int) -> Network:
 
 
 def draw_graph(checkpoint: Checkpoint, family: Family, *, int8: bool) -> bytes:
+    assert family.draw is not None
     graph = Graph(checkpoint.folder() / WEIGHTS, int8=int8)
     return graph.finish(family.draw(graph))
 
@@ -67,8 +74,16 @@ def draw_graph(checkpoint: Checkpoint, family: Family, *, int8: bool) -> bytes:
 def _cached_precision(path: Path) -> str | None:
     """None when the graph is missing or damaged."""
     record = read_json(path.with_suffix(".json"))
-    intact = path.is_file() and record.get("crc32") == zlib.crc32(path.read_bytes())
+    intact = path.is_file() and record.get("crc32") == _crc32(path)
     return record.get("precision") if intact else None
+
+
+def _crc32(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _build(path: Path, checkpoint: Checkpoint, family: Family, try_int8: bool) -> str:
@@ -94,4 +109,5 @@ def _probe(graph: bytes, family: Family) -> Floats:
     contexts = np.vstack([cycles + 0.2 * noise[0], noise[1].cumsum(axis=1), noise[2] ** 4, shifts])
     contexts /= contexts.std(axis=1, keepdims=True)
     contexts[::2, 100:140] = np.nan
-    return Forecaster("probe", family, open_graph(graph, threads=1)).forecast(contexts, 32)
+    network = family.drive(open_graph(graph, threads=1))
+    return Forecaster("probe", family, network).forecast(contexts, 32)
