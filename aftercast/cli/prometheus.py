@@ -16,7 +16,7 @@ from app.formats import prometheus_json
 from app.formats.contents import Contents
 from app.formats.dataset import Dataset
 from app.formats.durations import parse_duration
-from app.formats.labels import counters_in_family, series_id
+from app.formats.labels import declared_counters, series_id
 from app.formats.options import ReadOptions
 from app.formats.recognition import assemble
 
@@ -100,8 +100,5 @@ def _external_labels(http: httpx.Client) -> dict[str, str]:
 
 
 def _counters(http: httpx.Client) -> dict[str, bool]:
-    known: dict[str, bool] = {}
-    for family, declared in _optional(http, "/api/v1/metadata").items():
-        for each in declared:
-            known |= counters_in_family(family, each["type"])
-    return known
+    families = _optional(http, "/api/v1/metadata")
+    return declared_counters((name, each["type"]) for name in families for each in families[name])

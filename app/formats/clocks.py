@@ -40,7 +40,7 @@ def without_zone(wall: Ints) -> Ints:
         # A stray repeat or a small correction of the clock is not an hour lived twice.
         if (step - within).sum() >= 45 * MINUTE and (within > -HOUR).all():
             instants = in_zone(wall, zone)
-            return instants + (wall.min() - instants.min())
+            return instants + (wall - instants)[instants.argmin()]
     return wall
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections import Counter
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -13,10 +13,11 @@ import pyarrow as pa
 
 from app.errors import InvalidInput
 from app.formats.header import head_below, split_header
+from app.formats.numbers import is_number
 from app.formats.options import ReadOptions
 from app.formats.table import CELLS_A_BATCH, HEAD_ROWS, Batch, Opener, Table, as_text, matches
+from app.formats.times import is_date
 
-# In order of preference: beside any of the others, a comma is a decimal mark.
 SEPARATORS = ";\t|,"
 HEAD_CHARACTERS = 2_000_000
 
@@ -39,7 +40,7 @@ def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
     with decoded(open_file, options.encoding) as text:
         start = text.read(HEAD_CHARACTERS) + text.readline()
     split = {separator: _rows(start, separator) for separator in SEPARATORS}
-    separator = max(split, key=lambda each: _rows_of_one_width(split[each]))
+    separator = max(split, key=lambda each: _clean_cells(split[each]))
     rows = split[separator]
     names, above = split_header(rows)
     width = len(names)
@@ -73,8 +74,11 @@ def _rows(text: str, separator: str) -> list[list[str]]:
     return rows
 
 
-def _rows_of_one_width(rows: list[list[str]]) -> int:
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+def _clean_cells(rows: list[list[str]]) -> tuple[int, int]:
+    """How many dates and numbers a separator cuts out whole, and then how many cells."""
+    cells = [cell for row in rows if len(row) > 1 for cell in row[:20]]
+    whole = (cell for cell in cells if not re.search(r"[;\t|]|,$", cell))
+    return sum(is_number(cell) or is_date(cell) for cell in whole), len(cells)
 
 
 def _columns(text: TextIO, separator: str, width: int, above: int) -> Iterator[list[pa.Array]]:

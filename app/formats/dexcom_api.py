@@ -28,14 +28,11 @@ class _Answer(BaseModel):
 def looks_like(document: Any) -> bool:
     if isinstance(document, list):
         return any(isinstance(item, dict) and "systemTime" in item for item in document[:10])
-    return isinstance(document, dict) and (
-        "egvs" in document or document.get("recordType") == "egv" or _has_records(document)
-    )
-
-
-def _has_records(document: dict[str, Any]) -> bool:
-    records = document.get("records")
-    return isinstance(records, list) and looks_like(records) and "recordType" not in document
+    if not isinstance(document, dict):
+        return False
+    # Calibrations and events come in the same envelope.
+    is_egv = "egv" in str(document.get("recordType") or "egv").lower()
+    return "egvs" in document or (is_egv and isinstance(document.get("records"), list))
 
 
 def read(document: Any, naming: Naming) -> Contents:

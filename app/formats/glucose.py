@@ -27,7 +27,7 @@ def convert(values: Floats, unit: str, to: str) -> Floats:
 
 def unit_in(heading: str) -> str | None:
     """The unit of concentration that a column's name states. A rate of change has none."""
-    found = re.search(r"(mg.?dl|mmol.?l)(?!.?min)", heading, re.IGNORECASE)
+    found = re.search(r"(mg.{0,3}d ?l|mmol.{0,3}l)(?!.?min)", heading, re.IGNORECASE)
     if not found:
         return None
     return MG_DL if found[1][1] in "gG" else MMOL_L

@@ -1,7 +1,7 @@
 """A Prometheus label set as a series id, spelled as PromQL would select it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 NAME = "__name__"
 
@@ -16,11 +16,7 @@ _COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")
 def series_id(labels: Mapping[str, str]) -> str:
     """`name{a="1",b="2"}`, sorted. As in Prometheus, an empty label is the same as none."""
     name = labels.get(NAME, "")
-    items = [
-        f"{label if _is_label(label) else _quote(label)}={_quote(value)}"
-        for label, value in sorted(labels.items())
-        if value and label != NAME
-    ]
+    items = [_item(key, value) for key, value in sorted(labels.items()) if value and key != NAME]
     if name and not _is_metric(name):
         name, items = "", [_quote(name), *items]
     return f"{name}{{{','.join(items)}}}" if items or not name else name
@@ -40,17 +36,23 @@ def is_counter(name: str, known: Mapping[str, bool]) -> bool:
     return known.get(name, name.endswith(_COUNTER_ENDINGS))
 
 
-def counters_in_family(family: str, kind: str) -> dict[str, bool]:
-    """What a declared type, such as `histogram`, says about each of the family's metric names."""
-    match kind:
-        case "counter":
-            return {family: True}
-        case "gauge" | "info" | "stateset":
-            return {family: False}
-        case "histogram" | "summary" | "gaugehistogram":
-            parts = ("_count", "_sum", "_bucket")
-            return {family + part: kind != "gaugehistogram" for part in parts}
-    return {}
+def declared_counters(families: Iterable[tuple[str, str]]) -> dict[str, bool]:
+    """Which metric names are running totals, given families' names and types such as `gauge`."""
+    known: dict[str, bool] = {}
+    for family, kind in families:
+        if kind == "counter":
+            # OpenMetrics drops `_total` from a family's name, which a gauge may have too.
+            known.setdefault(family, True)
+        elif kind in ("gauge", "info", "stateset"):
+            known[family] = False
+        elif kind in ("histogram", "summary", "gaugehistogram"):
+            for part in ("_count", "_sum", "_bucket"):
+                known[family + part] = kind != "gaugehistogram"
+    return known
+
+
+def _item(label: str, value: str) -> str:
+    return f"{label if _is_label(label) else _quote(label)}={_quote(value)}"
 
 
 def _quote(text: str) -> str:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from app.arrays import Bools, Floats
 from app.errors import InvalidInput
-from app.formats.table import matches, narrowed
+from app.formats.table import matches, narrowed, plain
 
 # What programs and spreadsheets write where they have no finite number.
 MISSING = r"|-+|\?|[+-]?(nan|inf|infinity)|n/?a|<na>|null|none|nil|undefined|#.*"
@@ -30,7 +30,7 @@ _MISSING = re.compile(MISSING, re.IGNORECASE)
 
 
 def is_number(cell: str) -> bool:
-    return bool(_EITHER.fullmatch(cell))
+    return bool(_EITHER.fullmatch(plain(cell)))
 
 
 def is_missing(cell: str) -> bool:

@@ -222,12 +222,17 @@ def _distinct(batch: Batch, columns: tuple[int, ...]) -> tuple[list[tuple[str, .
     label_of = np.zeros(len(batch.columns[0]), np.int64)
     for column in columns:
         coded = as_text(batch.columns[column]).dictionary_encode()
-        names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+        names = [_tidy(name) for name in coded.dictionary.to_pylist()]
         pairs = pa.array(label_of * len(names) + coded.indices.to_numpy()).dictionary_encode()
         known = (divmod(pair, len(names)) for pair in pairs.dictionary.to_pylist())
         labels = [(*labels[before], names[name]) for before, name in known]
         label_of = pairs.indices.to_numpy().astype(np.int64)
     return labels, label_of
+
+
+def _tidy(name: str) -> str:
+    """Names that look the same are the same series."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip("\0")
 
 
 def _refuse_mixture(times: Ints, values: Floats) -> None:

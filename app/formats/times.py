@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from app.arrays import Bools, Floats
 from app.errors import InvalidInput
 from app.formats.epochs import epoch_scale
-from app.formats.table import matches, narrowed
+from app.formats.table import matches, narrowed, plain
 
 _ISO = r"\d{4}-\d\d?(-\d\d?([T ]\d\d?(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?"
@@ -52,7 +52,7 @@ class Times:
 
 
 def is_date(cell: str) -> bool:
-    return bool(_DATE.match(cell))
+    return bool(_DATE.match(plain(cell)))
 
 
 def is_time_number(cell: str) -> bool:
@@ -109,7 +109,9 @@ class TimeParser:
         has_digits = matches(cells, r"(?s)[^#]*\d.*") & ~matches(cells, "#.*")
         iso = matches(cells, f"{_ISO}|{_COMPACT}")
         if iso.any():
-            ms[iso], zoned[iso] = _parse_as(pc.ascii_upper(cells.filter(iso)), "ISO8601")
+            text = pc.ascii_upper(cells.filter(iso))
+            text = pc.replace_substring_regex(text, r"^(\d{8})(\d{6})", r"\1T\2")
+            ms[iso], zoned[iso] = _parse_as(text, "ISO8601")
         numeric = ~iso & matches(cells, _NUMERIC)
         if numeric.any():
             numbers = _floats(pc.replace_substring(cells.filter(numeric), ",", "."))

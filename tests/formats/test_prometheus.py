@@ -1,0 +1,122 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.errors import InvalidInput, TooLarge, UnsupportedMedia
+from app.formats.counters import rates
+from app.formats.labels import labels_of, series_id
+from app.formats.remote_write import parse
+from tests.formats.wire import STALE, V1, V2, compressed, message_v1, message_v2
+
+NOW = 1_700_000_000_000
+BOTH = pytest.mark.parametrize(("message", "kind"), [(message_v1, V1), (message_v2, V2)])
+texts = st.text('ab_.:"\\\n{},= é', min_size=1, max_size=6)
+label_sets = st.dictionaries(st.just("__name__") | texts, texts, min_size=1, max_size=4)
+
+
+def test_when_labels_make_an_id_then_it_is_their_sorted_selector():
+    assert series_id({"job": 'a"b', "__name__": "up", "env": "x", "pod": ""}) == (
+        r'up{env="x",job="a\"b"}'
+    )
+    assert series_id({"__name__": "http.requests", "a.b": "c"}) == '{"http.requests","a.b"="c"}'
+
+
+@given(label_sets)
+def test_when_an_id_is_taken_apart_then_its_labels_come_back(labels):
+    assert labels_of(series_id(labels)) == labels
+
+
+@pytest.mark.parametrize("id", ["", "ward 3", 'up{b="1",a="2"}', "up{", 'up{a="1"} ', "a/b"])
+def test_when_an_id_is_no_label_set_then_it_has_no_labels(id):
+    assert labels_of(id) is None
+
+
+def test_when_a_counter_resets_then_its_rate_counts_from_zero():
+    times, values, newest = rates(np.array([0, 10_000, 20_000]), np.array([100.0, 150, 20]), None)
+    assert (times.tolist(), values.tolist(), newest) == ([10_000, 20_000], [5, 2], (20_000, 20))
+
+
+def test_when_a_counter_is_sent_again_or_late_then_no_rate_changes():
+    times, totals = np.array([0, 1000, 2000]), np.array([0.0, 3, 4])
+    assert rates(times, totals, (2000, 4.0))[1].tolist() == [3, 1]
+    late = rates(times, totals, (9000, 50.0))
+    assert (late[0].tolist(), late[2]) == ([1000, 2000], (9000, 50))
+
+
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=12), st.integers(0, 12))
+def test_when_a_counter_comes_in_two_batches_then_the_rates_are_the_same(totals, cut):
+    times, totals = np.arange(len(totals)) * 15_000, np.array(totals, float)
+    _, early, previous = rates(times[:cut], totals[:cut], None)
+    _, late, _ = rates(times[cut:], totals[cut:], previous)
+    assert [*early, *late] == rates(times, totals, None)[1].tolist()
+
+
+@BOTH
+@given(st.lists(st.tuples(label_sets, st.integers(0, 5), st.floats(-1e30, 1e30)), max_size=8))
+def test_when_samples_are_written_then_each_series_has_its_own_in_order(message, kind, samples):
+    expected = {}
+    for labels, offset, value in samples:
+        expected.setdefault(series_id(labels), {})[NOW + offset] = value
+    body = message([(labels, [(NOW + offset, value)]) for labels, offset, value in samples])
+    found = parse(compressed(body), kind, {}).series
+    assert {s.id: list(zip(s.times, s.values, strict=True)) for s in found} == {
+        id: sorted(points.items()) for id, points in expected.items()
+    }
+
+
+@BOTH
+def test_when_some_samples_are_unusable_then_they_spoil_no_other(message, kind):
+    points = [(NOW, STALE), (NOW + 1, math.inf), (NOW + 2, 7), (NOW * 1000, 1), (NOW + 3, math.nan)]
+    bad_labels = [{}, {"a": b"\xff"}, {"a": "x" * 3000}, {"a": "\0"}]
+    series = [({"__name__": "up"}, points), *((labels, [(NOW, 1)]) for labels in bad_labels)]
+    write = parse(compressed(message(series)), kind, {})
+    assert [(s.id, s.values.tolist()) for s in write.series] == [("up", [7])]
+    assert write.skipped == {
+        "stale marker": 1,
+        "no finite value": 2,
+        "dated in the future": 1,
+        "labels missing, malformed or too long": 4,
+    }
+
+
+def counters_in(write):
+    return {series.id for series in write.series if series.counter}
+
+
+NAMES = ["a_total", "threads_count", "faults", "rpc", "rpc_sum"]
+SERIES = [({"__name__": name}, [(NOW, 1)]) for name in NAMES]
+TYPES = {"threads_count": "gauge", "faults": "counter", "rpc": "summary"}
+
+
+def test_when_types_come_late_in_version_1_then_the_name_serves_until_then():
+    body = compressed(message_v1(SERIES))
+    assert counters_in(parse(body, V1, {})) == {"a_total", "threads_count", "rpc_sum"}
+    known = parse(compressed(message_v1([], TYPES)), V1, {}).counters
+    assert counters_in(parse(body, V1, known)) == {"a_total", "faults", "rpc_sum"}
+
+
+def test_when_types_come_with_the_series_in_version_2_then_they_decide():
+    body = compressed(message_v2(SERIES, TYPES | {"rpc_sum": "summary"}))
+    assert counters_in(parse(body, V2, {})) == {"a_total", "faults", "rpc_sum"}
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "error"),
+    [
+        (compressed(message_v2(SERIES)), V1, UnsupportedMedia),
+        (compressed(message_v1(SERIES)), V2, UnsupportedMedia),
+        (compressed(b""), "application/json", UnsupportedMedia),
+        (compressed(b""), V1 + ";proto=io.prometheus.write.v3.Request", UnsupportedMedia),
+        (message_v1(SERIES), V1, InvalidInput),
+        (compressed(message_v1(SERIES)[:-3]), V1, InvalidInput),
+        (b"\xff\xff\xff\xff\x07", V1, TooLarge),
+        (compressed(b"\x0a\x00" * 100_001), V1, TooLarge),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_when_a_body_is_bad_then_the_error_is_the_senders(body, kind, error):
+    with pytest.raises(error):
+        parse(body, kind, {})
