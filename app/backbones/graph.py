@@ -1,5 +1,6 @@
 """Write a transformer as an ONNX graph straight from its safetensors, in float32 or int8."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -138,6 +139,22 @@ class Graph:
             inputs = (rows.values, whole, rows.scale, step, np.uint8(rows.zero))
             product = self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
         return product if bias is None else self.op("Add", product, bias)
+
+    def linears_for_outliers(self, x: str, *matrices: Floats) -> list[str]:
+        """`linear` with each matrix, for rows in which a few channels dwarf the rest.
+
+        In int8, a rotation first spreads those over their neighbours, and the matrices undo it.
+        """
+        if not self._int8:
+            return [self.linear(x, matrix) for matrix in matrices]
+        width = len(matrices[0])
+        block = math.gcd(width, 64)
+        signs = np.bitwise_count(np.arange(block) & np.arange(block)[:, None])
+        hadamard = ((-1.0) ** signs / block**0.5).astype(np.float32)
+        x = self.op("MatMul", self.op("Reshape", x, [0, 0, -1, block]), hadamard)
+        rows = self.rows(self.op("Reshape", x, [0, 0, -1]), width)
+        undone = (hadamard @ matrix.reshape(width // block, block, -1) for matrix in matrices)
+        return [self.linear(rows, matrix.reshape(width, -1)) for matrix in undone]
 
     def feed_forward(self, rows: Rows, up: Floats, down: Floats) -> str:
         """Linear, ReLU, linear."""

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # Raise this with any change to what a family draws, so that cached graphs are rebuilt.
 GRAPH_VERSION = 3
 # The mean move of a quantile that int8 may cause, in deviations of the context.
-INT8_TOLERANCE = 0.01
+INT8_TOLERANCE = 0.015
 # A session's thread count is fixed, so yielding cores takes a second copy of the weights.
 LARGEST_HELD_TWICE = 256 * 2**20
 

@@ -59,15 +59,15 @@ def _stock(folder: Path, device: str) -> Network:
 
 
 def _forecast(config: dict[str, Any], one_pass: Network, contexts: Floats, steps: int) -> Floats:
+    """Medians come a block at a time, each fed back in. The first pass gives all the spreads."""
     filled = np.stack([_interpolate(context) for context in contexts])
     paths, block = np.vstack([filled, -filled]), config["horizon_length"]
-    spreads = None
+    outputs = []
     for _ in range(0, steps, block):
         scaled, mean, deviation = _scale_causally(paths, config["patch_length"])
-        output = deviation * one_pass(scaled, steps)
-        paths = np.hstack([paths, mean + output[:, :block]])
-        if spreads is None:
-            spreads = output[:, block:].reshape(len(paths), COLUMNS - 1, -1)[..., :steps]
+        outputs.append(deviation * one_pass(scaled, steps))
+        paths = np.hstack([paths, mean + outputs[-1][:, :block]])
+    spreads = outputs[0][:, block:].reshape(len(paths), COLUMNS - 1, -1)[..., :steps]
     medians = paths[:, None, contexts.shape[1] :][..., :steps]
     upright, negated = np.split(medians + spreads, 2)
     return (upright - negated[:, ::-1]) / 2
@@ -109,9 +109,11 @@ def _draw(config: dict[str, Any], graph: Graph) -> str:
     both = graph.op("Concat", _swish(graph, graph.linear(Rows(x), up)), x, axis=-1)
     medians = graph.linear(Rows(both), np.vstack([down, across])[:, MEDIAN_COLUMN::COLUMNS])
     up, down, across = _block_matrices(graph, "output_projection_quantiles")
-    hidden_spreads = graph.linear(_swish(graph, graph.linear(x, up)), _from_median(down))
-    spreads = graph.op("Add", hidden_spreads, graph.linear(x, _from_median(across)))
-    return graph.op("Flatten", graph.op("Concat", medians, spreads, axis=-1))
+    wide, direct = graph.linears_for_outliers(x, up, _from_median(across))
+    spreads = graph.linears_for_outliers(_swish(graph, wide), _from_median(down))
+    return graph.op(
+        "Flatten", graph.op("Concat", medians, graph.op("Add", direct, *spreads), axis=-1)
+    )
 
 
 def _decode(config: dict[str, Any], graph: Graph, x: str) -> str:
@@ -133,18 +135,19 @@ def _decode(config: dict[str, Any], graph: Graph, x: str) -> str:
             for name in ("pre_attn", "attn.query", "attn.key", "post_attn", "pre_ff", "post_ff")
         }
         inward = np.hsplit(graph.matrix(f"{layer}.attn.qkv_proj"), 3)
-        rows, inward = graph.norm_into(x, gains["pre_attn"], epsilon, *inward)
-        query, key, value = (graph.linear(rows, matrix) for matrix in inward)
+        normed = graph.norm(x, gains["pre_attn"], epsilon)
+        query, key, value = graph.linears_for_outliers(normed, *inward)
         learned = np.logaddexp(0, graph.weight(f"{layer}.attn.per_dim_scale.per_dim_scale"))
         query = each_head(query, gains["attn.query"] * learned / np.log(2) / head_width**0.5)
         key = each_head(key, gains["attn.key"])
         if index == config["num_hidden_layers"] - 1:
             x, query, causal = (graph.op("Slice", y, [-1], [END], [-2]) for y in (x, query, causal))
         mixed = graph.attention(query, key, value, causal, config["num_attention_heads"])
-        update = graph.linear(mixed, graph.matrix(f"{layer}.attn.out"))
+        out, up, down = (graph.matrix(f"{layer}.{part}") for part in ("attn.out", "ff0", "ff1"))
+        [update] = graph.linears_for_outliers(mixed, out)
         x = graph.op("Add", x, graph.norm(update, gains["post_attn"], epsilon))
-        rows, [up] = graph.norm_into(x, gains["pre_ff"], epsilon, graph.matrix(f"{layer}.ff0"))
-        update = graph.linear(_swish(graph, graph.linear(rows, up)), graph.matrix(f"{layer}.ff1"))
+        [wide] = graph.linears_for_outliers(graph.norm(x, gains["pre_ff"], epsilon), up)
+        [update] = graph.linears_for_outliers(_swish(graph, wide), down)
         x = graph.op("Add", x, graph.norm(update, gains["post_ff"], epsilon))
     return x
 

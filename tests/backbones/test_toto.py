@@ -39,7 +39,9 @@ def tiny_toto(tmp_path):
 def test_when_toto_forecasts_then_it_matches_its_own_predictor(tiny_toto, length, horizon):
     model, backbone = tiny_toto
     contexts = with_gaps(length)
-    settings = toto2.Toto2GluonTSModelConfig(horizon, context_length=length, target_dim=1)
+    # The predictor's context length counts all but one of the horizon's patches.
+    span = length + (horizon - 1) // 32 * 32
+    settings = toto2.Toto2GluonTSModelConfig(horizon, context_length=span, target_dim=1)
     predictor = toto2.Toto2GluonTSModel(model, settings).create_predictor(5, "cpu")
     entries = [{"start": pd.Period("2020", "h"), "target": context} for context in contexts]
     stock = np.stack([forecast.forecast_array for forecast in predictor.predict(entries)])
