@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import Field, PositiveInt
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from app.errors import InvalidInput
 
 
 def usable_cores() -> int:
@@ -47,3 +49,13 @@ class Settings(BaseSettings):
     @property
     def allowed_backbones(self) -> list[str]:
         return list(dict.fromkeys([self.backbone, *self.other_backbones]))
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInput(f"AFTERCAST_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
+    except SettingsError as error:
+        raise InvalidInput(f"A setting that is a list or a table must be JSON: {error}") from None

@@ -12,6 +12,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A steady sensor's reading may lie this share of a step outside its slot.
 SLACK = 0.25
+# Readings further apart than this many steps say nothing of each other's slots.
+REACH = 64
 
 
 def is_legal(last_slot_end: Ints | int, origin: Ints | int) -> Bools:
@@ -58,7 +60,7 @@ def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> In
             continue
         other_time, other_slot = min(neighbors, key=lambda neighbor: abs(neighbor[0] - time))
         steps = round((time - other_time) / step)
-        in_rhythm = abs(time - other_time - steps * step) <= slack
+        in_rhythm = abs(steps) <= REACH and abs(time - other_time - steps * step) <= slack
         # Dense scrapes are zero steps apart, and must not drag each other over the edge.
         is_scrape = steps == 0 and other_slot == other_time // step
         slot = other_slot + steps
@@ -71,5 +73,5 @@ def _floors_keep_rhythm(times: Ints, step: int, known_times: Ints, known_slots: 
     """Whether no reading has cause to leave the slot that holds it, which is the usual case."""
     merged = np.sort(np.concatenate([known_times, times]))
     steps = np.rint(np.diff(merged) / step)
-    in_step = (steps == 0) | (steps == np.diff(merged // step))
+    in_step = (steps == 0) | (steps > REACH) | (steps == np.diff(merged // step))
     return bool(in_step.all() and (known_slots == known_times // step).all())

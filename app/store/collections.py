@@ -52,12 +52,6 @@ def every(connection: Connection) -> Sequence[CollectionRow]:
     return connection.execute(select(table).order_by(table.c.name)).all()
 
 
-def versions(connection: Connection) -> dict[str, tuple[int, int]]:
-    """Each collection's id and version, by name."""
-    rows = connection.execute(select(table.c.name, table.c.id, table.c.version))
-    return {name: (key, version) for name, key, version in rows}
-
-
 def erase(connection: Connection, collection_id: int) -> None:
     members = select(series.c.id).where(series.c.collection_id == collection_id)
     blocks.erase(connection, connection.scalars(members).all())

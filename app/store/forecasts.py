@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, select
+from sqlalchemy import Connection, Integer, Row, bindparam, delete, desc, func, select
 
 from app.store.database import upsert
 from app.store.pending import is_waiting
@@ -50,7 +50,7 @@ def cards(
     corrector_id: int | None = None,
 ) -> Sequence[ForecastRow]:
     """The newest scorecards."""
-    query = select(table.c.series_id, table.c.origin, table.c.ends, table.c.method, table.c.card)
+    query = select(table.c.id, table.c.series_id, table.c.ends, table.c.method, table.c.card)
     query = query.where(table.c.settled, table.c.card.is_not(None))
     if series_id is None:
         query = query.filter_by(collection_id=collection_id, tracked=True).order_by(
@@ -74,17 +74,32 @@ def partly_observed(
 
 
 def recent_losses(
-    connection: Connection, series_id: int, *, span: int, spans: int, newest_origin: int
+    connection: Connection, series_id: int, *, span: int, spans: int
 ) -> Sequence[Row[Any]]:
     """Mean frozen and candidate loss, and latest end, of each `span` slots. Newest first."""
-    age = ((newest_origin - table.c.origin) // span).label("age")
-    losses = func.avg(table.c.frozen_loss), func.avg(table.c.candidate_loss)
-    query = select(*losses, func.max(table.c.ends), age).where(
-        table.c.series_id == series_id,
-        table.c.origin > newest_origin - 8 * span * spans,
-        table.c.candidate_loss.is_not(None),
+    return connection.execute(
+        _RECENT_LOSSES, {"member": series_id, "span": span, "spans": spans}
+    ).all()
+
+
+_NEWEST_SCORED = (
+    select(table.c.origin, table.c.ends, table.c.frozen_loss, table.c.candidate_loss)
+    .where(table.c.series_id == bindparam("member"), table.c.candidate_loss.is_not(None))
+    .order_by(table.c.origin.desc())
+    .limit(2048)
+    .subquery()
+)
+_RECENT_LOSSES = (
+    select(
+        func.avg(_NEWEST_SCORED.c.frozen_loss),
+        func.avg(_NEWEST_SCORED.c.candidate_loss),
+        func.max(_NEWEST_SCORED.c.ends),
+        (_NEWEST_SCORED.c.origin // bindparam("span", type_=Integer)).label("stretch"),
     )
-    return connection.execute(query.group_by("age").order_by("age").limit(spans)).all()
+    .group_by("stretch")
+    .order_by(desc("stretch"))
+    .limit(bindparam("spans", type_=Integer))
+)
 
 
 def expire(connection: Connection, collection_id: int, *, tracked: bool, keep: int) -> None:

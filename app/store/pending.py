@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, select, text, update
 
+from app.limits import IDLE_SECONDS, MAX_HORIZON
 from app.store.tables import forecasts, series, windows
 
 
@@ -15,13 +16,21 @@ def is_waiting(table: Table, collection_id: int) -> ColumnElement[bool]:
 
 def due(
     connection: Connection, table: Table, collection_id: int, *, over_by: float, limit: int
-) -> Sequence[Row[Any]]:
-    """Unsettled rows whose last slot is closed, by a later reading or by the clock."""
-    closed = (table.c.last_slot <= series.c.closed_slot) | (
-        (table.c.last_slot <= series.c.last_slot) & (table.c.ends <= over_by)
+) -> Sequence[int]:
+    """Ids of unsettled rows whose last slot is closed: by a later reading, or by the clock.
+
+    The clock closes a slot that has no reading only once its series has gone idle.
+    """
+    reached = (table.c.last_slot <= series.c.last_slot) | (
+        series.c.written_at < over_by - IDLE_SECONDS
     )
-    query = select(table).join(series).where(is_waiting(table, collection_id), closed)
-    return connection.execute(query.limit(limit)).all()
+    closed = (table.c.last_slot <= series.c.closed_slot) | (reached & (table.c.ends <= over_by))
+    query = select(table.c.id).join(series).where(is_waiting(table, collection_id), closed)
+    return connection.scalars(query.limit(limit)).all()
+
+
+def waiting(connection: Connection, table: Table, ids: Sequence[int]) -> Sequence[Row[Any]]:
+    return connection.execute(select(table).where(table.c.id.in_(ids), ~table.c.settled)).all()
 
 
 def settle(connection: Connection, table: Table, changes: list[dict[str, Any]]) -> None:
@@ -43,7 +52,7 @@ _REOPEN = {
     table: update(table)
     .where(
         table.c.series_id == bindparam("member"),
-        table.c.origin <= bindparam("last"),
+        table.c.origin.between(bindparam("first") - MAX_HORIZON, bindparam("last")),
         table.c.last_slot >= bindparam("first"),
         table.c.settled,
         table.c.get("tracked", True),

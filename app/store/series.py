@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
 
 from app.store import blocks
 from app.store.database import chunked
@@ -26,6 +26,7 @@ class Series:
     sources: list[tuple[str, int]] = field(default_factory=list)  # digest, and first time in ms
     last_counter: tuple[int, float] | None = None  # a counter's newest time and raw value
     unfilled_slot: int | None = None  # the oldest slot that has changed since the last backfill
+    filling_slot: int | None = None  # the same, once a backfill has taken it on and until it ends
     written_at: float = 0.0
     version: int = 0
     guard: dict[str, Any] | None = None
@@ -43,7 +44,8 @@ class Series:
 
 
 _FIELDS = [each.name for each in fields(Series)]
-_WRITTEN = [name for name in _FIELDS if name not in ("id", "name", "nonce", "guard", "screen")]
+_UNWRITTEN = ("id", "name", "nonce", "filling_slot", "guard", "screen")
+_WRITTEN = [name for name in _FIELDS if name not in _UNWRITTEN]
 _OWNED = table.c.collection_id == bindparam("collection")
 _ALL = select(*(table.c[name] for name in _FIELDS)).where(_OWNED)
 _BY_NAMES = _ALL.where(table.c.name.in_(bindparam("wanted", expanding=True)))
@@ -79,19 +81,9 @@ def page(
     return _load(connection, query, collection_id)
 
 
-def names_changed_since(connection: Connection, collection_id: int, version: int) -> Sequence[str]:
-    query = select(table.c.name).where(_OWNED, table.c.version > version)
-    return connection.scalars(query, {"collection": collection_id}).all()
-
-
 def count(connection: Connection, collection_id: int, *, written_since: float = 0) -> int:
     query = select(func.count()).where(_OWNED, table.c.written_at >= written_since)
     return connection.execute(query, {"collection": collection_id}).scalar_one()
-
-
-def longest_span(connection: Connection, collection_id: int) -> int:
-    query = select(func.max(table.c.last_slot - table.c.first_slot + 1)).where(_OWNED)
-    return connection.scalar(query, {"collection": collection_id}) or 0
 
 
 def save(connection: Connection, collection_id: int, members: Sequence[Series]) -> None:
@@ -120,6 +112,13 @@ def change(connection: Connection, series_id: int, **columns: Any) -> None:
 
 def change_all(connection: Connection, collection_id: int, **columns: Any) -> None:
     connection.execute(update(table).where(table.c.collection_id == collection_id).values(columns))
+
+
+def begin_filling(connection: Connection, collection_id: int) -> None:
+    """Take on what has changed. It stays marked until a backfill ends, so a crash loses nothing."""
+    unfilled, filling = table.c.unfilled_slot, table.c.filling_slot
+    oldest = case((unfilled < filling, unfilled), else_=func.coalesce(filling, unfilled))
+    change_all(connection, collection_id, filling_slot=oldest, unfilled_slot=None)
 
 
 def erase(connection: Connection, series_id: int) -> None:

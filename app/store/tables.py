@@ -83,12 +83,12 @@ series = Table(
     required("sources", Json),
     Column("last_counter", Json),
     Column("unfilled_slot", BigInteger),
+    Column("filling_slot", BigInteger),
     required("written_at", Double),
     required("version", BigInteger),
     Column("guard", Json),
     Column("screen", Json),
     UniqueConstraint("collection_id", "name"),
-    Index("series_changes", "collection_id", "version"),
     sqlite_autoincrement=True,
 )
 

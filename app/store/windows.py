@@ -13,7 +13,8 @@ from app.store.tables import windows as table
 
 WindowRow = Row[Any]
 
-_RECORD = "id series_id ends center deviation magnitude day_phase shape residual".split()
+_RECORD = ("id", "series_id", "ends", "center", "deviation", "magnitude", "day_phase")
+_RECORD_ARRAYS = ("shape", "residual")
 
 
 def _in_memory(collection_id: int, lineage: str, since: int = 0) -> ColumnElement[bool]:
@@ -38,7 +39,7 @@ def ids(connection: Connection, collection_id: int, lineage: str) -> Sequence[in
 def changed_since(
     connection: Connection, collection_id: int, lineage: str, version: int
 ) -> Iterator[Sequence[WindowRow]]:
-    query = select(*(table.c[name] for name in _RECORD))
+    query = select(*(table.c[name] for name in _RECORD + _RECORD_ARRAYS))
     query = query.where(_in_memory(collection_id, lineage, version))
     yield from connection.execute(query.execution_options(yield_per=8192)).partitions()
 
@@ -74,10 +75,14 @@ def remove(connection: Connection, window_ids: Sequence[int]) -> None:
         connection.execute(delete(table).where(table.c.id.in_(part)))
 
 
-def remove_unobserved(connection: Connection, collection_id: int) -> None:
-    """Drop the windows whose outcome has closed with too little in it."""
-    unobserved = table.c.settled & table.c.version.is_(None)
-    connection.execute(delete(table).where(table.c.collection_id == collection_id, unobserved))
+def remove_unobserved(connection: Connection, collection_id: int, *, keep: int) -> None:
+    """Drop all but the newest of the windows whose outcome has closed with too little in it."""
+    unobserved = select(table.c.id).filter_by(
+        collection_id=collection_id, version=None, settled=True
+    )
+    remove(
+        connection, connection.scalars(unobserved.order_by(table.c.id.desc()).offset(keep)).all()
+    )
 
 
 def remove_other_lineages(connection: Connection, collection_id: int, lineage: str) -> None:

@@ -95,6 +95,7 @@ def upgrade() -> None:
         sa.Column("sources", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("last_counter", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("unfilled_slot", sa.BigInteger(), nullable=True),
+        sa.Column("filling_slot", sa.BigInteger(), nullable=True),
         sa.Column("written_at", sa.Double(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("guard", sa.JSON(none_as_null=True), nullable=True),
@@ -104,7 +105,6 @@ def upgrade() -> None:
         sa.UniqueConstraint("collection_id", "name"),
         sqlite_autoincrement=True,
     )
-    op.create_index("series_changes", "series", ["collection_id", "version"], unique=False)
     op.create_table(
         "corrector_files",
         sa.Column("corrector_id", KEY, nullable=False),

@@ -1,0 +1,40 @@
+"""The `aftercast` command. Its modules import heavy libraries only when a command runs."""
+
+import os
+import sys
+
+import typer
+
+from aftercast.cli.backtest import backtest
+from aftercast.cli.importing import import_files
+from aftercast.cli.screen import screen
+from aftercast.cli.serve import serve
+from app.errors import AftercastError
+
+cli = typer.Typer(
+    help="Forecasts from a frozen time-series model, corrected with its own past errors.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback's local variables could hold readings.
+    pretty_exceptions_enable=False,
+)
+cli.command()(serve)
+cli.command("import")(import_files)
+cli.command()(backtest)
+cli.command()(screen)
+
+ENVIRONMENT = {
+    # FAISS, XGBoost, torch and BLAS would each start a thread a core. Backbones set their own.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def main() -> None:
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    try:
+        cli()
+    except AftercastError as error:
+        sys.exit(f"aftercast: {error}")

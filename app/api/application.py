@@ -1,0 +1,58 @@
+"""The FastAPI application over a service."""
+
+import contextlib
+import threading
+from collections.abc import AsyncIterator
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from app.api.edge import Edge
+from app.api.responses import PROBLEM, handle_errors
+from app.api.routes import collections, exclusions, forecasts, health, ingest, jobs, series
+from app.api.schemas import Problem
+from app.service.core import Service
+from app.service.forecasting import ForecastQueue
+from app.service.health import load_default_backbone
+from app.service.upkeep import Upkeep
+
+# Routes are matched in order, so the busiest come first.
+ROUTERS = (forecasts, ingest, collections, series, exclusions, jobs, health)
+SUMMARY = "Forecasts from a frozen time-series model, corrected with its own past errors."
+
+
+def create_app(service: Service) -> FastAPI:
+    """The store must have been migrated."""
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        stop, upkeep = threading.Event(), Upkeep(service)
+        threading.Thread(target=load_default_backbone, args=(service, stop), daemon=True).start()
+        app.state.queue = ForecastQueue(service)
+        upkeep.start()
+        yield
+        stop.set()
+        app.state.queue.close()
+        upkeep.close()
+
+    refusal: dict[str, Any] = {
+        "description": "A problem document.",
+        "content": {PROBLEM: {"schema": Problem.model_json_schema()}},
+    }
+    app = FastAPI(
+        title="Aftercast",
+        summary=SUMMARY,
+        version=version("aftercast"),
+        lifespan=lifespan,
+        redoc_url=None,
+        responses={"4XX": refusal, "5XX": refusal},
+    )
+    app.state.service = service
+    app.add_middleware(
+        Edge, max_body_bytes=service.settings.max_body_bytes, metrics=service.metrics
+    )
+    handle_errors(app)
+    for routes in ROUTERS:
+        app.include_router(routes.router)
+    return app

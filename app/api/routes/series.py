@@ -1,0 +1,48 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from app import limits
+from app.api import schemas
+from app.api.parameters import NO_NUL, CollectionName, SeriesName, TheService, TimeInQuery
+from app.api.responses import Json
+from app.service import catalog, erasure
+
+router = APIRouter(prefix="/v1/collections/{collection}", tags=["Series"])
+
+
+@router.get("/series", response_model=schemas.SeriesPage)
+def list_series(
+    service: TheService,
+    collection: CollectionName,
+    cursor: Annotated[int, Query(ge=0, lt=2**62, description="The last page's `next`.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    search: Annotated[str | None, Query(max_length=limits.MAX_ID_BYTES, pattern=NO_NUL)] = None,
+) -> Response:
+    return Json(
+        catalog.list_series(service, collection, after=cursor, limit=limit, containing=search)
+    )
+
+
+@router.delete("/series", status_code=204)
+def delete_series(service: TheService, collection: CollectionName, series: SeriesName) -> None:
+    """Erase a series and all that was derived from it."""
+    erasure.erase_series(service, collection, series)
+
+
+@router.get("/readings", response_model=schemas.Readings)
+def get_readings(
+    service: TheService,
+    collection: CollectionName,
+    series: SeriesName,
+    start: TimeInQuery = None,
+    end: TimeInQuery = None,
+    last: Annotated[int | None, Query(ge=1, le=limits.MAX_READINGS_A_PAGE)] = None,
+    limit: Annotated[int, Query(ge=1, le=limits.MAX_READINGS_A_PAGE)] = limits.MAX_READINGS_A_PAGE,
+) -> Response:
+    """One entry a filled slot, from `start` on and before `end`. `last` gives the newest."""
+    return Json(
+        catalog.get_readings(
+            service, collection, series, start=start, end=end, last=last, limit=limit
+        )
+    )

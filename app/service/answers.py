@@ -1,0 +1,107 @@
+"""A forecast as it is kept, and as it is shown."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from app.arrays import Floats
+from app.correction.crossing import Crossing
+from app.correction.quantiles import at_levels
+from app.service.forecast_ids import forecast_id
+from app.store.forecasts import ForecastRow
+from app.store.packing import unpack_quantiles
+from app.store.series import Series
+from app.timeline import rfc3339
+
+# Shown digits, counted from the forecast's own range. Models work in float32 or lower.
+DIGITS = 6
+SHOWN_FACTS = ("status", "last_observed", "observed_fraction", "corrected_steps")
+
+
+@dataclass(frozen=True)
+class Forecast:
+    series: Series | None
+    origin: int
+    start: int
+    method: str
+    frozen: Floats  # [LEVELS, step]
+    served: Floats
+    # All else that showing or scoring it takes, as JSON. It never names the series.
+    facts: dict[str, Any]
+
+    @classmethod
+    def from_row(cls, row: ForecastRow, series: Series) -> Self:
+        frozen = unpack_quantiles(row.frozen)
+        served = unpack_quantiles(row.served) if row.served else frozen
+        return cls(series, row.origin, row.facts["start"], row.method, frozen, served, row.facts)
+
+    @cached_property
+    def digest(self) -> int:
+        """Equal for a repeat of the same answer, so that a retried request is scored once."""
+        asked = repr((self.method, self.facts["levels"], self.facts["thresholds"])).encode()
+        digest = hashlib.blake2b(asked + self.served.tobytes(), digest_size=8).digest()
+        return int.from_bytes(digest, signed=True)
+
+    def chances(
+        self, thresholds: list[float], *, below: bool, frozen: bool = False
+    ) -> tuple[Floats, Floats]:
+        """[threshold, step]: of being beyond each at the step, and at any time up to it."""
+        kind = "frozen" if frozen or self.method == "frozen" else "served"
+        quantiles = self.frozen if frozen else self.served
+        return Crossing(**self.facts["crossings"][kind]).chances(
+            np.broadcast_to(quantiles, (len(thresholds), *quantiles.shape)),
+            last=np.full(len(thresholds), self.facts["last"]),
+            thresholds=np.array(thresholds),
+            below=below,
+        )
+
+
+def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]:
+    """The forecast as the API gives it, with NumPy arrays. `digest` is None if it is not stored."""
+    facts, series = forecast.facts, forecast.series
+    swing = float(forecast.frozen.max() - forecast.frozen.min())
+    decimals = min(DIGITS - 1 - math.floor(math.log10(swing)), 300) if swing else None
+    frozen = _curves(forecast.frozen, facts, decimals)
+    key = None if series is None or digest is None else forecast_id(series, forecast.origin, digest)
+    return {
+        "id": series and series.name,
+        "forecast_id": key,
+        "start": rfc3339(forecast.start),
+        "step": step,
+        **{name: facts[name] for name in SHOWN_FACTS},
+        "method": forecast.method,
+        **(frozen if forecast.method == "frozen" else _curves(forecast.served, facts, decimals)),
+        "frozen": frozen,
+        "thresholds": _thresholds(forecast),
+        "regime": facts["regime"],
+        "evidence": facts["evidence"],
+    }
+
+
+def _curves(quantiles: Floats, facts: dict[str, Any], decimals: int | None) -> dict[str, Any]:
+    rows = at_levels(quantiles, (0.5, *facts["levels"]))
+    if decimals is not None:
+        rows = rows.round(decimals)
+    # Rounding must not pass a bound that the forecast rests on.
+    lower, upper = facts["bounds"]
+    rows = np.ascontiguousarray(rows.clip(lower, upper))
+    return {
+        "point": rows[0],
+        "quantiles": dict(zip(map(str, facts["levels"]), rows[1:], strict=True)),
+    }
+
+
+def _thresholds(forecast: Forecast) -> list[dict[str, Any]]:
+    shown = []
+    for direction, values in forecast.facts["thresholds"].items():
+        if values:
+            chances = np.round(forecast.chances(values, below=direction == "below"), 4)
+            shown += [
+                {"value": value, "direction": direction, "at_step": at_step, "by_step": by_step}
+                for value, at_step, by_step in zip(values, *chances, strict=True)
+            ]
+    return shown

@@ -1,0 +1,215 @@
+"""What segments would do to their series. A draft is then saved, or only forecast from."""
+
+import hashlib
+import math
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection
+
+from app import limits
+from app.arrays import Floats, Ints
+from app.errors import TooLarge
+from app.formats.counters import rates
+from app.service.collection import Collection
+from app.service.merge import NO_SOURCE, Readings, cells_of, merge, slots_of
+from app.service.segments import Segment, check_segments
+from app.store import blocks
+from app.store import series as series_store
+from app.store.blocks import BLOCK, Block
+from app.store.series import Series
+from app.timeline import DAY, SLACK, utc_offset
+
+NO_SLOT = np.iinfo(np.int64).min
+
+
+class Change(NamedTuple):
+    slots: Ints  # sorted
+    values: Floats
+
+
+@dataclass
+class Draft:
+    before: dict[str, Series]  # the stored rows of the series that were named
+    after: dict[str, Series] = field(default_factory=dict)  # new rows of those written to
+    changes: dict[str, Change] = field(default_factory=dict)
+    blocks: dict[int, Block] = field(default_factory=dict)  # by place in `after`: see `keys_of`
+    ends: list[int | None] = field(default_factory=list)  # the slot after each segment
+    accepted: int = 0
+
+    def series(self, name: str) -> Series | None:
+        return self.after.get(name) or self.before.get(name)
+
+
+def keys_of(numbers: Sequence[int], members: Sequence[Series]) -> list[int]:
+    """The store's keys of blocks that are numbered by member. An unsaved series has none stored."""
+    return [(members[number >> 32].id or 0) << 32 | number & 0xFFFFFFFF for number in numbers]
+
+
+def draw_up(
+    connection: Connection,
+    collection: Collection,
+    segments: Sequence[Segment],
+    *,
+    also: Sequence[str] = (),
+) -> Draft:
+    """Merge segments in order, writing nothing. The series named in `also` are looked up too."""
+    spec, step = collection.spec, collection.spec.step
+    check_segments(segments, spec)
+    names = list({*also, *(segment.id for segment in segments)})
+    draft = Draft({s.name: s for s in series_store.by_names(connection, collection.id, names)})
+    draft.ends = [None] * len(segments)
+    members: dict[str, int] = {}
+    parts = []
+    for arrival, segment in enumerate(segments, 1):
+        series = _series_for(draft, segment, collection)
+        if series is None or not len(segment.values):
+            continue
+        times, values = _timed(segment, series, step)
+        sets_slot = segment.times is None and not segment.counter
+        source = NO_SOURCE
+        if len(times) and (segment.source or not sets_slot):
+            source = _source_of(series, segment.source or "", int(times.min()))
+        member = members.setdefault(series.name, len(members))
+        parts.append((times, values, (member, source, sets_slot, arrival)))
+    draft.after = {name: draft.after[name] for name in members}
+    if parts:
+        lengths = [len(values) for _, values, _ in parts]
+        labels = np.repeat(np.array([part[2] for part in parts], np.int64), lengths, axis=0)
+        times, values = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
+        _merge_into(draft, connection, collection, times, values, labels)
+    return draft
+
+
+def _series_for(draft: Draft, segment: Segment, collection: Collection) -> Series | None:
+    series = draft.after.get(segment.id)
+    if series is None:
+        if stored := draft.before.get(segment.id):
+            series = replace(stored)
+        elif np.isnan(segment.values).all():
+            return None
+        else:
+            phase = _phase(segment, collection)
+            series = Series(None, segment.id, secrets.randbits(31), phase, 0, -1, -(2**40))
+        draft.after[segment.id] = series
+        series.written_at = time.time()
+    series.timezone = segment.timezone or series.timezone
+    return series
+
+
+def _phase(segment: Segment, collection: Collection) -> int:
+    """Where a new series' slots begin: on its own grid if it shows one, else on the local clock."""
+    step = collection.spec.step
+    if segment.times is None:
+        return math.floor(segment.start or 0) % step
+    first = int(segment.times.min()) // 1000
+    if segment.times.max() > segment.times.min() and not np.ptp(segment.times % (step * 1000)):
+        return first % step
+    offset = utc_offset(segment.timezone or collection.spec.timezone, first)
+    midnight = first - (first + offset) % DAY
+    return (midnight if step > DAY else -offset) % step
+
+
+def _timed(segment: Segment, series: Series, step: int) -> tuple[Ints, Floats]:
+    """A segment's times, in milliseconds from the series' slot 0, and the values to store."""
+    values = segment.values
+    if segment.times is None:
+        first = math.floor(((segment.start or 0) - series.phase) / step + SLACK)
+        times = np.arange(first, first + len(values)) * (step * 1000)
+    else:
+        times = segment.times - series.phase * 1000
+    if segment.counter:
+        order = times.argsort(kind="stable")
+        order = order[~np.isnan(values[order])]
+        times, values, series.last_counter = rates(times[order], values[order], series.last_counter)
+    return times, values
+
+
+def _source_of(series: Series, name: str, first_time: int) -> int:
+    # A source is often a serial number, so only its digest is kept.
+    digest = hashlib.sha256(f"{series.nonce}{name}".encode()).hexdigest()[:12] if name else ""
+    for index, (known, first) in enumerate(series.sources):
+        if known == digest:
+            if first_time < first:
+                series.sources = series.sources.copy()
+                series.sources[index] = (digest, first_time)
+            return index
+    if len(series.sources) >= limits.MAX_SOURCES:
+        raise TooLarge(f"Series {series.name!r} is at its limit of {limits.MAX_SOURCES} sources.")
+    series.sources = [*series.sources, (digest, first_time)]
+    return len(series.sources) - 1
+
+
+def _ranks(sources: Sequence[tuple[str, int]]) -> Ints:
+    """The source that began last ranks highest."""
+    return np.argsort([first for _, first in sources], kind="stable").argsort()
+
+
+def _merge_into(
+    draft: Draft,
+    connection: Connection,
+    collection: Collection,
+    times: Ints,
+    values: Floats,
+    labels: Ints,
+) -> None:
+    step, members = collection.spec.step * 1000, list(draft.after.values())
+    observed = ~np.isnan(values)
+    member, source, sets_slot, arrival = labels[observed].T
+    slots = times // step
+    draft.accepted = len(member)
+
+    def load(numbers: Ints) -> list[Block]:
+        keys = keys_of(numbers.tolist(), members)
+        found = blocks.load(connection, [key for key in keys if key >> 32])
+        return [found.get(key, blocks.EMPTY) for key in keys]
+
+    if draft.accepted:
+        merged = merge(
+            Readings(member, times[observed], values[observed], source, sets_slot > 0, arrival),
+            load,
+            step=step,
+            aggregate=collection.spec.aggregate,
+            source_ranks={i: _ranks(s.sources) for i, s in enumerate(members) if s.sources[1:]},
+            revisit=_reordered(draft, connection),
+        )
+        slots[observed], draft.blocks = merged.slots, merged.blocks
+        closed = np.full(len(members), NO_SLOT)
+        np.maximum.at(closed, member, merged.slots - 1 + sets_slot)
+        edges = np.searchsorted(merged.cells, cells_of(np.arange(len(members) + 1), -(2**35)))
+        changed = slots_of(merged.cells)
+        for series, closed_slot, begin, end in zip(
+            members, closed.tolist(), edges.tolist(), edges[1:].tolist(), strict=False
+        ):
+            series.closed_slot = max(series.closed_slot, closed_slot)
+            if end > begin:
+                draft.changes[series.name] = Change(changed[begin:end], merged.values[begin:end])
+                _widen(series, int(changed[begin]), int(changed[end - 1]))
+
+    last = np.full(len(draft.ends), NO_SLOT)
+    np.maximum.at(last, labels[:, 3] - 1, slots)
+    draft.ends = [None if slot == NO_SLOT else slot + 1 for slot in last.tolist()]
+
+
+def _reordered(draft: Draft, connection: Connection) -> Ints:
+    """Every block of the series whose stored sources have changed places."""
+    numbers = [np.zeros(0, np.int64)]
+    for member, (name, series) in enumerate(draft.after.items()):
+        was = draft.before[name].sources if name in draft.before else []
+        if len(was) > 1 and (_ranks(was) != _ranks(series.sources[: len(was)])).any():
+            stored = np.array(blocks.numbers_of(connection, series.key), np.int64)
+            numbers.append(cells_of(member, stored * BLOCK) // BLOCK)
+    return np.concatenate(numbers)
+
+
+def _widen(series: Series, first: int, last: int) -> None:
+    if series.is_empty:
+        series.first_slot, series.last_slot = first, last
+    series.first_slot, series.last_slot = min(series.first_slot, first), max(series.last_slot, last)
+    series.unfilled_slot = (
+        first if series.unfilled_slot is None else min(series.unfilled_slot, first)
+    )

@@ -1,0 +1,116 @@
+"""Take in readings and outcomes."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from app import limits
+from app.arrays import Floats
+from app.errors import TooLarge
+from app.service.collection import Collection
+from app.service.core import Service
+from app.service.draft import Draft, draw_up, keys_of
+from app.service.forecast_ids import parse_forecast_id, unknown_forecast
+from app.service.segments import Segment
+from app.store import blocks, collections, deliveries, pending
+from app.store import series as series_store
+
+
+@dataclass(frozen=True)
+class Outcome:
+    forecast_id: str
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Receipt:
+    accepted: int  # readings that had a value
+    changed: int  # slots that were filled or revised
+    duplicate: bool = False  # the delivery had been applied before
+
+
+def add_readings(
+    service: Service, name: str, segments: Sequence[Segment], *, delivery: str | None = None
+) -> Receipt:
+    """Store readings durably, all or none. A `delivery` is applied once, however often it comes."""
+    return _observe(service, name, lambda *_: segments, delivery)
+
+
+def add_outcomes(
+    service: Service, name: str, outcomes: Sequence[Outcome], *, delivery: str | None = None
+) -> Receipt:
+    keys = [parse_forecast_id(outcome.forecast_id) for outcome in outcomes]
+
+    def as_segments(connection: Connection, collection: Collection) -> list[Segment]:
+        members = series_store.by_ids(connection, collection.id, [key.series_id for key in keys])
+        segments = []
+        for key, outcome in zip(keys, outcomes, strict=True):
+            series = members.get(key.series_id)
+            if series is None or series.nonce != key.nonce:
+                raise unknown_forecast(outcome.forecast_id)
+            start = collection.time_of(series, key.origin)
+            segments.append(Segment(series.name, outcome.values, start=start))
+        return segments
+
+    return _observe(service, name, as_segments, delivery)
+
+
+def _observe(
+    service: Service,
+    name: str,
+    segments_of: Callable[[Connection, Collection], Sequence[Segment]],
+    delivery: str | None,
+) -> Receipt:
+    with (
+        service.metrics.stages.labels("readings").time(),
+        service.writing(name) as (connection, collection),
+    ):
+        if delivery and not deliveries.is_first(connection, collection.id, delivery):
+            return Receipt(0, 0, duplicate=True)
+        draft = draw_up(connection, collection, segments_of(connection, collection))
+        changed = save(service, connection, collection, draft)
+    service.histories.publish(collection, draft)
+    return Receipt(draft.accepted, changed)
+
+
+def save(service: Service, connection: Connection, collection: Collection, draft: Draft) -> int:
+    """Write a draft within `Service.writing`, and count the slots that it changed."""
+    if new := len(draft.after.keys() - draft.before.keys()):
+        _check_room(service, connection, collection, new)
+    for name in draft.changes:
+        draft.after[name].version = collection.row.version
+    members = list(draft.after.values())
+    series_store.save(connection, collection.id, members)
+    keys = keys_of(list(draft.blocks), members)
+    blocks.save(connection, dict(zip(keys, draft.blocks.values(), strict=True)))
+    pending.reopen(connection, _revisions(collection, draft))
+    if changed := sum(len(change.slots) for change in draft.changes.values()):
+        written = collection.row.slots_written + changed
+        collections.change(connection, collection.id, slots_written=written, written_at=time.time())
+    service.metrics.readings.inc(draft.accepted)
+    return changed
+
+
+def _check_room(service: Service, connection: Connection, collection: Collection, new: int) -> None:
+    limit = service.settings.max_live_series
+    since = time.time() - limits.IDLE_SECONDS
+    if series_store.count(connection, collection.id, written_since=since) + new > limit:
+        raise TooLarge(
+            f"The collection is at its limit of {limit} live series. A series stops counting "
+            f"{limits.IDLE_SECONDS // 3600} hours after its last reading."
+        )
+
+
+def _revisions(collection: Collection, draft: Draft) -> list[tuple[int, int, int]]:
+    """The changed ranges that may already have been scored. See `pending.due`."""
+    now, revisions = time.time(), []
+    for name, change in draft.changes.items():
+        if (was := draft.before.get(name)) is None:
+            continue
+        first = int(change.slots[0])
+        reached = first <= was.last_slot or was.written_at < now - limits.IDLE_SECONDS
+        if first <= was.closed_slot or (reached and collection.time_of(was, first + 1) <= now):
+            revisions.append((was.key, first, int(change.slots[-1])))
+    return revisions

@@ -1,0 +1,83 @@
+"""Readings as callers give them, and the checks that they pass before anything is stored."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app import limits
+from app.arrays import Floats, Ints
+from app.errors import InvalidInput, TooLarge
+from app.service.spec import Spec
+
+# No living person's glucose stays on the wrong side of these for an hour.
+HIGHEST_MMOL_L, LOWEST_MG_DL, UNIT_EVIDENCE = 30, 39, 12
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Readings of one series: one a step from `start`, or each at its own time."""
+
+    id: str
+    values: Floats  # NaN for gaps
+    start: float | None = None  # Unix seconds
+    times: Ints | None = None  # Unix milliseconds
+    timezone: str | None = None
+    source: str | None = None
+    counter: bool = False  # the values are running totals, to be stored as rates
+
+
+def check_id(name: str) -> None:
+    if not name or "\0" in name or len(name.encode()) > limits.MAX_ID_BYTES:
+        raise InvalidInput(
+            f"Series {name[:80]!r}: id must be 1 to {limits.MAX_ID_BYTES} bytes of text, "
+            "with no NUL character."
+        )
+
+
+def check_time(seconds: float, where: str) -> None:
+    if seconds < limits.EARLIEST_TIME:
+        raise InvalidInput(f"{where} is before the year 1900.")
+    if seconds > time.time() + limits.MAX_SECONDS_AHEAD:
+        raise InvalidInput(
+            f"{where} is more than a day ahead of the clock. "
+            "Times are RFC 3339 or Unix seconds, not milliseconds."
+        )
+
+
+def check_unit(values: Floats, spec: Spec, where: str) -> None:
+    if spec.unit is None or len(observed := values[values > 0]) < UNIT_EVIDENCE:
+        return
+    in_mg_dl = spec.unit == "mg/dL"
+    if observed.max() < HIGHEST_MMOL_L if in_mg_dl else observed.min() >= LOWEST_MG_DL:
+        raise InvalidInput(
+            f"{where}: values look like {'mmol/L' if in_mg_dl else 'mg/dL'}, "
+            f"but the collection's unit is {spec.unit}."
+        )
+
+
+def check_segments(segments: Sequence[Segment], spec: Spec) -> None:
+    if len(segments) > limits.MAX_SERIES_A_REQUEST:
+        raise TooLarge(f"A request may hold at most {limits.MAX_SERIES_A_REQUEST} series.")
+    if sum(len(segment.values) for segment in segments) > limits.MAX_READINGS_A_REQUEST:
+        raise TooLarge(f"A request may hold at most {limits.MAX_READINGS_A_REQUEST} readings.")
+    for segment in segments:
+        check_id(segment.id)
+        where = f"Series {segment.id!r}"
+        check_unit(segment.values, spec, where)
+        if segment.start is not None:
+            check_time(segment.start, f"{where}: start")
+            end = segment.start + (len(segment.values) - 1) * spec.step
+            check_time(max(end, segment.start), f"{where}: the last of values")
+        elif segment.times is not None and len(segment.times):
+            check_time(segment.times.min() / 1000, f"{where}: one of timestamps")
+            check_time(segment.times.max() / 1000, f"{where}: one of timestamps")
+    if segments:
+        values = np.concatenate([segment.values for segment in segments])
+        if (huge := np.abs(values) > limits.MAX_MAGNITUDE).any():
+            ends = np.cumsum([len(segment.values) for segment in segments])
+            culprit = segments[int(np.searchsorted(ends, huge.argmax(), side="right"))]
+            raise InvalidInput(
+                f"Series {culprit.id!r}: values must lie within ±{limits.MAX_MAGNITUDE:g}."
+            )

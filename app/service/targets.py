@@ -1,0 +1,137 @@
+"""What is asked for, and the windows that it resolves to."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from app import limits
+from app.arrays import Floats
+from app.correction.windows import ANONYMOUS, Queries, stack_contexts
+from app.errors import AftercastError, InvalidInput, NotFound, TooLarge
+from app.service.collection import Collection
+from app.service.core import Service
+from app.service.draft import Draft
+from app.service.segments import Segment, check_id, check_unit
+from app.service.spec import Thresholds
+from app.store.series import Series
+
+
+@dataclass(frozen=True)
+class Anonymous:
+    """A window that belongs to no series and ends now."""
+
+    values: Floats
+
+
+# A bare id asks for the slot after the series' newest reading.
+Query = str | Segment | Anonymous
+
+
+@dataclass(frozen=True)
+class ForecastRequest:
+    queries: Sequence[Query]
+    horizon: int | None = None
+    quantiles: Sequence[float] = (0.1, 0.5, 0.9)
+    method: str = "auto"
+    thresholds: Thresholds | None = None
+    store: bool = True
+
+    @property
+    def segments(self) -> list[Segment]:
+        return [query for query in self.queries if isinstance(query, Segment)]
+
+    @property
+    def names(self) -> list[str]:
+        return [query for query in self.queries if isinstance(query, str)]
+
+    def check(self, collection: Collection) -> None:
+        if len(self.queries) > limits.MAX_SERIES_A_REQUEST:
+            raise TooLarge(f"A request may hold at most {limits.MAX_SERIES_A_REQUEST} series.")
+        thresholds = self.thresholds or collection.spec.thresholds
+        rows = 2 * (len(self.quantiles) + 1 + len(thresholds.below) + len(thresholds.above))
+        numbers = len(self.queries) * (self.horizon or collection.frame.horizon) * rows
+        if numbers > limits.MAX_FORECAST_NUMBERS:
+            raise TooLarge(
+                f"The answer would hold over {limits.MAX_FORECAST_NUMBERS} numbers. "
+                "Ask for fewer series, steps or quantiles."
+            )
+        for index, query in enumerate(self.queries):
+            if isinstance(query, str):
+                check_id(query)
+            elif isinstance(query, Anonymous):
+                check_unit(query.values, collection.spec, f"series[{index}]")
+
+
+@dataclass(frozen=True)
+class Target:
+    """One window to forecast."""
+
+    series: Series | None
+    origin: int  # a slot
+    start: int  # the origin in Unix seconds
+    history: Floats
+
+
+def resolve(
+    service: Service,
+    connection: Connection,
+    collection: Collection,
+    draft: Draft,
+    query: Query,
+    *,
+    end: int | None,
+) -> Target | AftercastError:
+    """`end` is the slot after a segment's last."""
+    frame = collection.frame
+    if isinstance(query, Anonymous):
+        origin = int(time.time()) // frame.step + 1
+        target = Target(None, origin, origin * frame.step, query.values[-frame.lookback :])
+    else:
+        name = query if isinstance(query, str) else query.id
+        series = draft.series(name)
+        if series is None and isinstance(query, str):
+            return NotFound(f"Series {name!r} is not in this collection.")
+        if series is None or series.is_empty:
+            return InvalidInput(f"Series {name!r} has no observed value.")
+        origin = series.last_slot + 1 if end is None else end
+        history = service.histories.before(connection, collection, draft, name, origin)
+        target = Target(series, origin, collection.time_of(series, origin), history)
+    if np.isnan(target.history[-frame.context :]).all():
+        subject = f"Series {target.series.name!r}" if target.series else "The window"
+        return InvalidInput(f"{subject} has no observed value in its last {frame.context} steps.")
+    return target
+
+
+def run_backbone(
+    service: Service, collection: Collection, targets: Sequence[Target], horizon: int
+) -> Floats:
+    """Frozen quantiles [target, LEVELS, horizon], not yet bounded."""
+    contexts = stack_contexts([target.history for target in targets], collection.frame.context)
+    service.metrics.batches.observe(len(targets))
+    with service.metrics.stages.labels("backbone").time():
+        return service.backbone(collection.serving.backbone).forecast(contexts, horizon)
+
+
+def as_queries(collection: Collection, targets: Sequence[Target], frozen: Floats) -> Queries:
+    """Pair targets with their frozen quantiles, which are cut to the collection's horizon."""
+    spec, frame = collection.spec, collection.frame
+    bounds = np.array(
+        [spec.bounds_of(t.series and t.series.name, t.history) for t in targets]
+    ).reshape(-1, 2)
+    return Queries(
+        frame,
+        series=np.array([(t.series and t.series.id) or ANONYMOUS for t in targets], np.int64),
+        origins=np.array([t.start for t in targets], np.int64),
+        utc_offsets=np.array([collection.utc_offset(t.series, t.start) for t in targets], np.int64),
+        histories=[t.history for t in targets],
+        frozen=bounded(frozen[:, :, : frame.horizon], bounds),
+        bounds=bounds,
+    )
+
+
+def bounded(quantiles: Floats, bounds: Floats) -> Floats:
+    lower, upper = bounds.T[:, :, None, None]
+    return np.minimum(np.maximum(quantiles, lower), upper)

@@ -1,0 +1,118 @@
+"""The work that follows from readings and forecasts, done off the request path."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable
+
+from app import limits
+from app.errors import NotFound, Unavailable
+from app.service import growth, jobs, settle
+from app.service.collection import Collection
+from app.service.core import Service
+from app.store import collections, deliveries
+from app.store import jobs as job_store
+from app.store import series as series_store
+
+logger = logging.getLogger(__name__)
+
+INTERVAL_SECONDS = 1.0
+# A running job that has not reported for this long has lost its worker.
+SILENCE_SECONDS = 30
+
+
+class Upkeep:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._done_at: dict[Hashable, float] = {}
+        self._versions: dict[int, int] = {}
+        self._uncalibrated: set[int] = set()
+        self._unbounded: set[int] = set()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        pause = 0.0
+        while not self._stop.wait(pause):
+            began = time.monotonic()
+            self._attempt(self._round)
+            # It shares the interpreter with requests, so it rests in step with what it took.
+            pause = min(max(INTERVAL_SECONDS, 2 * (time.monotonic() - began)), 10)
+
+    def _attempt(self, task: Callable[..., None], *arguments: object) -> None:
+        try:
+            task(*arguments)
+        except NotFound:
+            pass  # the collection was deleted meanwhile
+        except Unavailable as error:
+            logger.warning("Upkeep is waiting: %s", error)
+        except Exception:
+            logger.exception("Upkeep failed.")
+
+    def _every(self, seconds: float, key: Hashable) -> bool:
+        now = time.monotonic()
+        if due := now - self._done_at.get(key, -seconds) >= seconds:
+            self._done_at[key] = now
+        return due
+
+    def _round(self) -> None:
+        service = self._service
+        with service.database.read() as connection:
+            views = [service.view(connection, row) for row in collections.every(connection)]
+        service.forget({view.id for view in views})
+        for view in views:
+            self._attempt(self._tend, view)
+        if self._every(SILENCE_SECONDS / 3, "jobs"):
+            with service.database.write(durable=False) as connection:
+                job_store.recover(connection, silent_since=time.time() - SILENCE_SECONDS)
+                job_store.expire(connection)
+                deliveries.expire(connection)
+
+    def _tend(self, collection: Collection) -> None:
+        service, name, key = self._service, collection.name, collection.id
+        first_sight = key not in self._versions
+        changed = self._versions.get(key) != collection.row.version
+        self._versions[key] = collection.row.version
+        is_live = time.time() - collection.row.written_at < limits.IDLE_SECONDS
+        if first_sight and is_live:
+            service.learned(collection)
+        # The clock closes slots too, so an unchanged collection is looked at now and then.
+        if (changed or self._every(30, ("settle", key))) and settle.settle(service, name):
+            self._uncalibrated.add(key)
+        if key in self._uncalibrated and self._every(3, ("calibrate", key)):
+            self._uncalibrated.discard(key)
+            settle.calibrate(service, name)
+        if changed:
+            self._unbounded.add(key)
+        if key in self._unbounded and self._every(5, ("bounds", key)):
+            self._unbounded.discard(key)
+            growth.evict(service, name)
+            growth.expire(service, collection)
+            with service.database.read() as connection:
+                since = time.time() - limits.IDLE_SECONDS
+                service.fleet_sizes[key] = series_store.count(connection, key, written_since=since)
+        growth.enforce_erasure(service, collection)
+        growth.request_due_job(service, collection)
+        self._tend_memory(name, key)
+
+    def _tend_memory(self, name: str, key: int) -> None:
+        service = self._service
+        if (learned := service.memories.get(key)) is None:
+            return
+        if time.monotonic() - learned.used_at > limits.IDLE_SECONDS:
+            service.memories.pop(key, None)
+            return
+        with service.reading(name) as (_, collection):
+            pass
+        service.learned(collection, fresh=True).warm()
+        serving = collection.serving
+        is_outdated = service.backbone(serving.backbone).identity != serving.identity
+        if is_outdated and self._every(24 * 3600, ("rebuild", key, serving.lineage)):
+            jobs.request_fit(service, name)

@@ -1,0 +1,98 @@
+"""A data set as a stream: history up to a cut, then readings in the order of time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from app import limits
+from app.arrays import Ints
+from app.errors import InvalidInput
+from app.formats.dataset import Dataset
+from app.service.segments import Segment
+from app.timeline import DAY
+
+HISTORY_SHARE = 0.9
+DAY_MS = DAY * 1000
+PIECE = 200_000
+
+
+class Stream:
+    """Times are Unix milliseconds."""
+
+    def __init__(self, dataset: Dataset, test_start: float | None) -> None:
+        """`test_start` is in Unix seconds. By default each series is cut near 90% of its span."""
+        times: dict[str, list[Ints]] = {}
+        for series in dataset.series:
+            times.setdefault(series.id, []).append(series.times)
+        self.times = {name: np.sort(np.concatenate(parts)) for name, parts in times.items()}
+        self.shifts = dict.fromkeys(self.times, 0)
+        cuts = {name: int(t[int(HISTORY_SHARE * (len(t) - 1))]) for name, t in self.times.items()}
+        if test_start is not None:
+            self.cut = round(test_start * 1000)
+        elif dataset.profile == "cgm":
+            # People share no incidents and are recorded years apart, so each is moved by whole
+            # days to one common cut. Servers do share incidents, and are never moved.
+            self.cut = min(cuts.values())
+            self.shifts = {n: -round((cut - self.cut) / DAY_MS) * DAY_MS for n, cut in cuts.items()}
+        else:
+            self.cut = int(np.median(list(cuts.values())))
+        self.times = {name: times + self.shifts[name] for name, times in self.times.items()}
+        self._series = [replace(s, times=s.times + self.shifts[s.id]) for s in dataset.series]
+        self._sent = [0] * len(self._series)
+
+    def until(self, moment: float) -> Iterator[list[Segment]]:
+        """Requests that hold every reading before `moment` that has not been sent."""
+        request: list[Segment] = []
+        size = 0
+        for place, series in enumerate(self._series):
+            stop = int(series.times.searchsorted(moment))
+            for start in range(self._sent[place], stop, PIECE):
+                part = slice(start, min(start + PIECE, stop))
+                values, times = series.values[part], series.times[part]
+                request.append(
+                    Segment(
+                        series.id, values, times=times, source=series.source, counter=series.counter
+                    )
+                )
+                size += len(values)
+                if size >= PIECE or len(request) == limits.MAX_SERIES_A_REQUEST:
+                    yield request
+                    request, size = [], 0
+            self._sent[place] = max(self._sent[place], stop)
+        if request:
+            yield request
+
+    def questions(
+        self, *, step: int, horizon: int, most_moments: int, most_windows: int
+    ) -> list[tuple[int, list[str]]]:
+        """Seeded moments after the cut, each with series that have just had a reading.
+
+        The choice looks at when readings are, never at their values.
+        """
+        step_ms, random = step * 1000, np.random.default_rng(0)
+        last_origin = {name: t[-1] - horizon * step_ms for name, t in self.times.items()}
+        tested = [t[(t >= self.cut) & (t <= last_origin[n])] for n, t in self.times.items()]
+        pooled = random.permutation(np.concatenate(tested))
+        if not len(pooled):
+            raise InvalidInput(
+                f"No series has {horizon} steps after the test's start. "
+                "Give an earlier --test-start or a shorter --horizon."
+            )
+        _, first_in_slot = np.unique(pooled // step_ms, return_index=True)
+        moments = np.sort(pooled[np.sort(first_in_slot)[:most_moments]]) + 1
+        is_live = np.array(
+            [
+                (t.searchsorted(moments) > t.searchsorted(moments - step_ms))
+                & (moments <= last_origin[name] + 1)
+                for name, t in self.times.items()
+            ]
+        )
+        live = np.flatnonzero(is_live)
+        is_live.flat[random.permutation(live)[most_windows:]] = False
+        names = np.array(list(self.times), object)
+        return [
+            (moment, names[asked].tolist())
+            for moment, asked in zip(moments.tolist(), is_live.T, strict=True)
+            if asked.any()
+        ]

@@ -1,0 +1,198 @@
+"""Backfill, train every method, choose among them, and put the corrector into use."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pkgutil import resolve_name
+from typing import Any
+
+from app.arrays import Floats, Ints
+from app.correction.corrector import UNTRAINED, Corrector, pack_corrector
+from app.correction.windows import Library
+from app.errors import NotFound
+from app.service.collection import Collection
+from app.service.core import Service
+from app.service.learned import Learned
+from app.store import collections, correctors, windows
+from app.store import series as series_store
+from workers.backfill import backfill
+from workers.selection import Trial, select
+from workers.stored_examples import load_examples
+from workers.training.batches import at_most, correct_in_batches
+from workers.training.examples import Examples, Progress, Split, Trained, split_in_time
+
+logger = logging.getLogger(__name__)
+
+# Each trainer's import path, and its rough share of the time. They bring torch and XGBoost.
+TRAINERS = {
+    "race": ("workers.training.race:train_race", 0.2),
+    "spm": ("workers.training.spm:train_spm", 0.1),
+}
+FEWEST_HELD_OUT, MOST_HELD_OUT = 10, 3000
+BACKFILL_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Fitted:
+    files: dict[str, bytes]
+    report: dict[str, Any]
+    newest_window: int
+    is_worse_than_old: bool
+
+
+def fit(service: Service, name: str, progress: Progress) -> dict[str, Any]:
+    with service.reading(name) as (_, collection):
+        serving = service.serving_for(collection.spec)
+    added = backfill(service, name, serving, lambda done: progress(BACKFILL_SHARE * done))
+    with service.reading(name) as (_, in_use):
+        collection = replace(in_use, serving=serving)
+    old = _old_corrector(service, in_use) if in_use.serving == serving else None
+    fitted = _train(
+        service,
+        collection,
+        old,
+        lambda done: progress(BACKFILL_SHARE + (1 - BACKFILL_SHARE) * done),
+    )
+    progress(1.0)
+    outcome = _put_into_use(service, collection, fitted)
+    return {"windows_added": added, "outcome": outcome, "corrector": fitted and fitted.report}
+
+
+def _old_corrector(service: Service, collection: Collection) -> tuple[Corrector, int] | None:
+    """The corrector in use and its newest window, unless it has to go whatever replaces it."""
+    with service.database.read() as connection:
+        row = correctors.get(connection, collection.row.corrector_id)
+        if row is None or row.erasures != collection.row.erasures:
+            return None
+        if row.report["gate_from"] != collection.spec.gate_from:
+            return None
+        return Corrector(correctors.files(connection, row.id)), row.newest_window
+
+
+def _train(
+    service: Service, collection: Collection, old: tuple[Corrector, int] | None, progress: Progress
+) -> Fitted | None:
+    loaded = load_examples(service, collection)
+    if loaded is None:
+        return None
+    examples, ids = loaded
+    split = split_in_time(examples.queries)
+    if len(split.held_out) < FEWEST_HELD_OUT:
+        return None
+    split = replace(split, held_out=at_most(split.held_out, MOST_HELD_OUT))
+    learned = Learned(collection)
+    with service.database.read() as connection:
+        learned.catch_up(connection, collection)
+    library = learned.memory
+
+    borrowed = _borrowed_gate(service, collection)
+    trained = _train_methods(examples, split, library, progress, skip=list(borrowed))
+    forecasts = {name: each.held_out.quantiles for name, each in trained.items()}
+    for name, method in (UNTRAINED | borrowed).items():
+        held_out = correct_in_batches(method, examples.queries, split.held_out, library)
+        forecasts[name] = held_out.quantiles
+    selection = select(Trial(examples.take(split.held_out)), forecasts, collection.spec)
+
+    methods = {name: each.method for name, each in trained.items()} | borrowed
+    report = {
+        "method": selection.choice,
+        "fitted": sorted(methods),
+        "gate_from": collection.spec.gate_from,
+        "windows": len(examples),
+        "held_out": len(split.held_out),
+        "trials": {name: asdict(verdict) for name, verdict in selection.verdicts.items()},
+        "vetoed_for_lows": selection.vetoed,
+    }
+    chosen = forecasts.get(selection.choice, examples.queries.frozen[split.held_out])
+    return Fitted(
+        pack_corrector(selection.choice, {**methods, **selection.crossings}),
+        report,
+        int(ids.max()),
+        old is not None and _is_worse(chosen, *old, examples, split.held_out, ids, library),
+    )
+
+
+def _train_methods(
+    examples: Examples, split: Split, library: Library, progress: Progress, *, skip: list[str]
+) -> dict[str, Trained]:
+    trained, done = {}, 0.0
+    for name, (path, share) in TRAINERS.items():
+        if name not in skip:
+            train: Callable[..., Trained | None] = resolve_name(path)
+            own_progress = lambda part, done=done, share=share: progress(done + share * part)  # noqa: E731
+            if result := train(examples, split, library, own_progress):
+                trained[name] = result
+        done += share
+    return trained
+
+
+def _borrowed_gate(service: Service, collection: Collection) -> dict[str, Any]:
+    """The RACE gate and threshold of the collection that `gate_from` names, if it has one."""
+    if collection.spec.gate_from is None:
+        return {}
+    try:
+        with service.reading(collection.spec.gate_from) as (_, lender):
+            found = _old_corrector(service, lender)
+    except NotFound:
+        return {}
+    race = found and found[0].method("race")
+    return {"race": race} if race else {}
+
+
+def _is_worse(
+    new: Floats,
+    old: Corrector,
+    newest_seen: int,
+    examples: Examples,
+    held_out: Ints,
+    ids: Ints,
+    library: Library,
+) -> bool:
+    """Compare on the held-out windows that the old corrector has not seen either."""
+    unseen = ids[held_out] > newest_seen
+    try:
+        method = old.method(old.choice)
+        if method is None or unseen.sum() < FEWEST_HELD_OUT:
+            return False
+        before = correct_in_batches(method, examples.queries, held_out[unseen], library).quantiles
+    except Exception:
+        logger.warning("The corrector in use is broken, and is replaced.")
+        return False
+    trial = Trial(examples.take(held_out[unseen]))
+    return bool(trial.scaled_losses(new[unseen]).mean() > trial.scaled_losses(before).mean())
+
+
+def _put_into_use(service: Service, collection: Collection, fitted: Fitted | None) -> str:
+    """One transaction switches the corrector and, after a rebuild, the memory."""
+    basis, serving = collection.row, collection.serving
+    with service.writing(collection.name) as (connection, current):
+        if current.id != basis.id or not serving.matches(current.spec):
+            return "the collection's settings changed meanwhile"
+        old = correctors.get(connection, current.row.corrector_id)
+        condemned = old is not None and old.erasures != basis.erasures
+        if current.serving != serving or condemned:
+            correctors.retire(connection, basis.id)
+        if current.serving != serving:
+            windows.remove_other_lineages(connection, basis.id, serving.lineage)
+            series_store.change_all(connection, basis.id, guard=None)
+            collections.change(connection, basis.id, serving=asdict(serving))
+        collections.change(connection, basis.id, windows_fitted=basis.windows_admitted)
+        if current.row.erasures == basis.erasures:
+            collections.change(connection, basis.id, erased_at=None)
+        if fitted is None:
+            outcome = "there are too few completed windows to fit on"
+        elif fitted.is_worse_than_old:
+            outcome = "the corrector in use did better on held-out windows, and stays"
+        else:
+            outcome = "a new corrector is in use"
+            correctors.install(
+                connection,
+                basis.id,
+                fitted.files,
+                report=fitted.report,
+                erasures=basis.erasures,
+                newest_window=fitted.newest_window,
+            )
+    if condemned:
+        service.database.scrub()
+    return outcome

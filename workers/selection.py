@@ -1,0 +1,116 @@
+"""Choose what `auto` serves, on held-out windows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from app.arrays import Floats, Ints
+from app.correction import glucose
+from app.correction.crossing import Crossing
+from app.correction.quantiles import crps
+from app.correction.scoring import observed_mean
+from app.service.spec import Spec
+from workers.training.crossing import train_crossing
+from workers.training.examples import Examples
+
+# Several methods are tried, so each must clear a higher bar than one alone would.
+CONFIDENCE = 0.975
+FEWEST_BLOCKS = 4
+# Scaled CRPS decides, but the largest series may not lose more than this for it.
+UNSCALED_TOLERANCE = 0.005
+
+
+@dataclass(frozen=True)
+class Verdict:
+    gain: float  # share of the frozen forecast's scaled CRPS that was saved
+    unscaled_gain: float
+    beats_noise: bool
+
+    @property
+    def wins(self) -> bool:
+        return self.beats_noise and self.unscaled_gain > -UNSCALED_TOLERANCE
+
+
+@dataclass(frozen=True)
+class Selection:
+    choice: str
+    verdicts: dict[str, Verdict]
+    crossings: dict[str, Crossing]  # `frozen` and `served`
+    vetoed: list[str]  # those that won, but made the chance of a glucose low worse
+
+
+class Trial:
+    """Held-out windows, and the ways that forecasts of them are compared."""
+
+    def __init__(self, held_out: Examples) -> None:
+        self.truth, self.queries = held_out.truth, held_out.queries
+        queries, frame = self.queries, held_out.queries.frame
+        self.last = np.array([h[~np.isnan(h)][-1] for h in queries.histories])
+        self._scales = np.ones(len(queries))
+        for key in np.unique(queries.series):
+            own = np.flatnonzero(queries.series == key)
+            newest = queries.histories[own[queries.origins[own].argmax()]]
+            values = np.concatenate([newest, self.truth[own].ravel()])
+            self._scales[own] = np.nanstd(values) or np.inf
+        # Overlapping windows are no separate evidence, so a test counts blocks of them.
+        stretch = queries.origins // (frame.horizon * frame.step)
+        self._blocks: Ints = np.unique([queries.series, stretch], axis=1, return_inverse=True)[1]
+
+    def losses(self, quantiles: Floats) -> Floats:
+        return observed_mean(crps(quantiles, self.truth))
+
+    def scaled_losses(self, quantiles: Floats) -> Floats:
+        return self.losses(quantiles) / self._scales
+
+    def standard_error(self, differences: Floats) -> tuple[float, int]:
+        """Of the mean difference, with each block as one draw, and the number of blocks."""
+        sums = np.bincount(self._blocks.ravel(), differences - differences.mean())
+        count = len(sums)
+        return float(np.sqrt(sums @ sums * count / max(count - 1, 1)) / len(differences)), count
+
+    def judge(self, quantiles: Floats) -> Verdict:
+        frozen, own = self.losses(self.queries.frozen), self.losses(quantiles)
+        scaled = frozen / self._scales
+        if not scaled.any() or not np.isfinite(own).all():
+            return Verdict(0.0, 0.0, beats_noise=False)
+        saved = (frozen - own) / self._scales
+        error, blocks = self.standard_error(saved)
+        clear = blocks >= FEWEST_BLOCKS and saved.mean() > stdtrit(blocks - 1, CONFIDENCE) * error
+        gain, unscaled = saved.sum() / scaled.sum(), 1 - own.sum() / frozen.sum()
+        return Verdict(float(gain), float(unscaled), bool(clear))
+
+    def crossing(self, quantiles: Floats, thresholds: Sequence[float]) -> Crossing:
+        return train_crossing(
+            quantiles=quantiles, truth=self.truth, last=self.last, thresholds=thresholds
+        )
+
+    def low_errors(self, quantiles: Floats, crossing: Crossing, spec: Spec) -> Floats:
+        """Each window's Brier score for a glucose low within the hour."""
+        steps, low = max(glucose.HOUR // spec.step, 1), glucose.LOW / spec.to_mg_dl
+        thresholds = np.full(len(quantiles), low)
+        _, by_step = crossing.chances(
+            quantiles[:, :, :steps], last=self.last, thresholds=thresholds, below=True
+        )
+        return (by_step[:, -1] - (self.truth[:, :steps] < low).any(axis=1)) ** 2
+
+
+def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selection:
+    """The method that gains most, of those that beat frozen by more than noise."""
+    verdicts = {name: trial.judge(quantiles) for name, quantiles in forecasts.items()}
+    thresholds = [*spec.thresholds.below, *spec.thresholds.above]
+    frozen = trial.crossing(trial.queries.frozen, thresholds)
+    winners = [name for name, verdict in verdicts.items() if verdict.wins]
+    vetoed: list[str] = []
+    for name in sorted(winners, key=lambda name: -verdicts[name].gain):
+        served = trial.crossing(forecasts[name], thresholds)
+        if spec.unit:
+            before = trial.low_errors(trial.queries.frozen, frozen, spec)
+            worse_by = trial.low_errors(forecasts[name], served, spec) - before
+            # Where there is hardly a low, both scores are next to zero and their order is chance.
+            if worse_by.mean() > max(trial.standard_error(worse_by)[0], 1e-4):
+                vetoed.append(name)
+                continue
+        return Selection(name, verdicts, {"frozen": frozen, "served": served}, vetoed)
+    return Selection("frozen", verdicts, {"frozen": frozen, "served": frozen}, vetoed)
