@@ -118,7 +118,7 @@ def stage_times(study: Study, *, domain: str, backbone: str) -> Result:
 
     for rows in at_most(trial.test, TIMED_WINDOWS)[:, None]:
         queries = trial.examples(rows).queries
-        timed("backbone", model.forecast, queries.contexts, HORIZON)
+        timed("forecast", model.forecast, queries.contexts, HORIZON)
         # The first search for a parent rewrites the pool's ends, which serving never does.
         pool.search(queries, key=race.KEY, k=RACE.k)
         neighbors = timed("search", pool.search, queries, key=race.KEY, k=RACE.k)

@@ -9,7 +9,7 @@ from workers.studies.cells import Cell, Result
 from workers.studies.regime.data import benchmark_path
 from workers.studies.regime.payoff import FOLDERS, payoff
 from workers.studies.regime.plugins import PLUGINS
-from workers.studies.regime.spectra import STARVED_WINDOW, catch22, spectrum
+from workers.studies.regime.spectra import STARVED_WINDOW, catch22, peaks, spectrum
 from workers.studies.regime.tiles import CALENDAR_LAGS, TILES, WEEK, retail_copy, tiled
 from workers.studies.regime.training import EPOCHS, RATE, on_benchmark, on_cross, on_diluted
 from workers.studies.regime.zero_shot import zero_shot
@@ -64,7 +64,7 @@ PROFILES = {
     "quick": QUICK,
     "smoke": replace(
         QUICK,
-        datasets=("ETTh1", "ETTh2", "Traffic"),
+        datasets=("ETTh1", "Traffic"),
         horizons=(24,),
         sweep_horizons=(24,),
         sweep_windows=(24,),
@@ -122,6 +122,7 @@ def _cells(study: Study, profile: Profile) -> Iterator[Cell]:
     everywhere = ["DLinear", *(() if profile.networks_on else profile.networks)]
     on_sets: dict[str, Sequence[Any]] = {"network": everywhere, "dataset": sets}
 
+    yield from cells("spectra", peaks, dataset=[*sets, *HELD_OUT])
     yield from cells("spectra", spectrum, dataset=[*sets, *HELD_OUT])
     yield from cells("spectra", catch22, dataset=sets)
     yield from cells("tiles", tiled, dataset=sets, arm=TILES, horizon=horizons)

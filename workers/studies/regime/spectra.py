@@ -1,5 +1,7 @@
 """What the screen says of a benchmark's train rows, and the features that it is set against."""
 
+from statistics import median, multimode
+
 import numpy as np
 from scipy.stats import kurtosis
 
@@ -27,14 +29,21 @@ def peak_period(train: np.ndarray) -> int | None:
     return round(len(train) / peak.cycles) if peak else None
 
 
+def peaks(study: Study, *, dataset: str) -> Result:
+    channels = load_benchmark(study.data, dataset).train
+    found = list(filter(None, map(peak_period, channels))) or [np.nan]
+    return {
+        "period": median(found),
+        "commonest": max(multimode(found)),
+        "shortest": min(found),
+        "longest": max(found),
+    }
+
+
 def spectrum(study: Study, *, dataset: str) -> Result:
     record = load_benchmark(study.data, dataset)
     whole = combine(filter(None, screens(record, None)), STARVED_WINDOW)
-    peaks = list(filter(None, map(peak_period, record.train))) or [np.nan]
     return {
-        "period": float(np.median(peaks)),
-        "shortest": min(peaks),
-        "longest": max(peaks),
         "concentration": whole.concentration,
         "adf_p": whole.adf_p,
         "oov": whole.oov,

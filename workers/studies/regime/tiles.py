@@ -34,8 +34,8 @@ def tile_errors(values: Floats, origins: Ints, lag: int, horizon: int, first_row
 def tiled(study: Study, *, dataset: str, arm: str, horizon: int) -> Result:
     record = load_benchmark(study.data, dataset)
     origins = record.origins(STARVED_WINDOW, horizon)[2]
-    # The paper's tables are met only if its tile never reads before its first test window.
-    first_row = record.test_start - STARVED_WINDOW
+    # The paper's tables are met only if its period tile never reads before its first test window.
+    first_row = record.test_start - STARVED_WINDOW if arm == TILES[0] else 0
     scores = []
     for values in record.values:
         lag = CALENDAR_LAGS[dataset]
