@@ -20,8 +20,8 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("aftercast"))
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("aftercast"))
-    database_url: str | None = Field(None, repr=False)
-    redis_url: str | None = Field(None, repr=False)
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
 
     backbone: str = "amazon/chronos-bolt-small"
     other_backbones: list[str] = [

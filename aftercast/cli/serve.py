@@ -21,12 +21,11 @@ def serve(
     from app.api.application import create_app
     from app.service.core import Service
     from app.settings import load_settings
-    from workers.local import LocalWorker
+    from workers.dispatch import dispatching
 
     with contextlib.closing(Service(load_settings())) as service:
         service.database.migrate()
-        with contextlib.closing(LocalWorker(service)) as worker:
-            worker.start()
+        with dispatching(service):
             typer.echo(TRY_IT.format(url=f"http://127.0.0.1:{port}"))
             # An access log would hold series ids, which are in query strings.
             uvicorn.run(create_app(service), port=port, access_log=False, log_level="warning")

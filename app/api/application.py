@@ -10,7 +10,16 @@ from fastapi import FastAPI
 
 from app.api.edge import Edge
 from app.api.responses import PROBLEM, handle_errors
-from app.api.routes import collections, exclusions, forecasts, health, ingest, jobs, series
+from app.api.routes import (
+    collections,
+    exclusions,
+    forecasts,
+    health,
+    ingest,
+    jobs,
+    monitoring,
+    series,
+)
 from app.api.schemas import Problem
 from app.service.core import Service
 from app.service.forecasting import ForecastQueue
@@ -18,7 +27,7 @@ from app.service.health import load_default_backbone
 from app.service.upkeep import Upkeep
 
 # Routes are matched in order, so the busiest come first.
-ROUTERS = (forecasts, ingest, collections, series, exclusions, jobs, health)
+ROUTERS = (forecasts, ingest, monitoring, collections, series, exclusions, jobs, health)
 SUMMARY = "Forecasts from a frozen time-series model, corrected with its own past errors."
 
 

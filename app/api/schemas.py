@@ -34,6 +34,7 @@ class Collections(BaseModel):
 class Receipt(BaseModel):
     accepted: int = Field(description="Readings that had a value.")
     changed: int = Field(description="Slots that were filled or revised.")
+    blocked: int = Field(description="Series passed over, because they were erased for good.")
     duplicate: bool = Field(description="The webhook delivery had been applied before.")
 
 

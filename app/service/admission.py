@@ -33,7 +33,7 @@ def stride(collection: Collection, fleet_size: int) -> int:
 
 
 def has_full_context(history: Floats, frame: Frame) -> bool:
-    observed = np.count_nonzero(~np.isnan(history[-frame.context :]))
+    observed = int(np.count_nonzero(~np.isnan(history[-frame.context :])))
     return len(history) >= frame.context and observed >= CONTEXT_SHARE * frame.context
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app import limits
+from app.arrays import Floats, Ints
 from app.errors import Conflict, InvalidInput, NotFound
 from app.service import jobs
 from app.service.collection import Collection
@@ -130,7 +131,7 @@ def get_readings(
 ) -> dict[str, Any]:
     """The filled slots that begin from `start` on and before `end`. `next` is the next `start`."""
     wanted = last or limit + 1
-    pages = [(np.zeros(0, np.int64), np.zeros(0))]
+    pages: list[tuple[Ints, Floats]] = [(np.zeros(0, np.int64), np.zeros(0))]
     with service.reading(name) as (connection, collection):
         series = find_series(connection, collection, series_name)
         first, stop = series.first_slot, series.last_slot + 1

@@ -79,7 +79,7 @@ def _apply(queries: Queries, asked: str, learned: Learned) -> Corrected:
 
 
 def _finite(queries: Queries, correction: Correction) -> Correction:
-    sound = np.isfinite(correction.quantiles).all(axis=(1, 2))
+    sound = np.asarray(np.isfinite(correction.quantiles).all(axis=(1, 2)))
     return correction if sound.all() else _weighted(queries, correction, 1.0 * sound, BROKEN)
 
 

@@ -18,7 +18,7 @@ from app.formats.counters import rates
 from app.service.collection import Collection
 from app.service.merge import NO_SOURCE, Readings, cells_of, merge, slots_of
 from app.service.segments import Segment, check_segments
-from app.store import blocks
+from app.store import blocklist, blocks
 from app.store import series as series_store
 from app.store.blocks import BLOCK, Block
 from app.store.series import Series
@@ -40,6 +40,7 @@ class Draft:
     blocks: dict[int, Block] = field(default_factory=dict)  # by place in `after`: see `keys_of`
     ends: list[int | None] = field(default_factory=list)  # the slot after each segment
     accepted: int = 0
+    blocked: set[str] = field(default_factory=set)  # erased for good, so passed over
 
     def series(self, name: str) -> Series | None:
         return self.after.get(name) or self.before.get(name)
@@ -62,6 +63,7 @@ def draw_up(
     check_segments(segments, spec)
     names = list({*also, *(segment.id for segment in segments)})
     draft = Draft({s.name: s for s in series_store.by_names(connection, collection.id, names)})
+    draft.blocked = blocklist.among(connection, collection.name, set(names) - draft.before.keys())
     draft.ends = [None] * len(segments)
     members: dict[str, int] = {}
     parts = []
@@ -90,7 +92,7 @@ def _series_for(draft: Draft, segment: Segment, collection: Collection) -> Serie
     if series is None:
         if stored := draft.before.get(segment.id):
             series = replace(stored)
-        elif np.isnan(segment.values).all():
+        elif segment.id in draft.blocked or np.isnan(segment.values).all():
             return None
         else:
             phase = _phase(segment, collection)
@@ -117,6 +119,7 @@ def _phase(segment: Segment, collection: Collection) -> int:
 def _timed(segment: Segment, series: Series, step: int) -> tuple[Ints, Floats]:
     """A segment's times, in milliseconds from the series' slot 0, and the values to store."""
     values = segment.values
+    times: Ints
     if segment.times is None:
         first = math.floor(((segment.start or 0) - series.phase) / step + SLACK)
         times = np.arange(first, first + len(values)) * (step * 1000)
@@ -197,7 +200,7 @@ def _merge_into(
 
 def _reordered(draft: Draft, connection: Connection) -> Ints:
     """Every block of the series whose stored sources have changed places."""
-    numbers = [np.zeros(0, np.int64)]
+    numbers: list[Ints] = [np.zeros(0, np.int64)]
     for member, (name, series) in enumerate(draft.after.items()):
         was = draft.before[name].sources if name in draft.before else []
         if len(was) > 1 and (_ranks(was) != _ranks(series.sources[: len(was)])).any():

@@ -6,13 +6,19 @@ from sqlalchemy import Connection
 
 from app.service.catalog import find_series
 from app.service.core import Service
-from app.store import collections, correctors
+from app.service.segments import check_id
+from app.store import blocklist, collections, correctors
 from app.store import series as series_store
 
 
-def erase_series(service: Service, name: str, series_name: str) -> None:
+def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> None:
     with service.writing(name) as (connection, collection):
         row = collection.row
+        if block:
+            check_id(series_name)
+            blocklist.add(connection, name, series_name)
+            if not series_store.by_names(connection, row.id, [series_name]):
+                return
         series_store.erase(connection, find_series(connection, collection, series_name).key)
         collections.change(connection, row.id, removals=row.removals + 1, calibration=None)
         _condemn_corrector(connection, row)

@@ -28,6 +28,7 @@ class Outcome:
 class Receipt:
     accepted: int  # readings that had a value
     changed: int  # slots that were filled or revised
+    blocked: int = 0  # series that were passed over, because they were erased for good
     duplicate: bool = False  # the delivery had been applied before
 
 
@@ -72,7 +73,7 @@ def _observe(
         draft = draw_up(connection, collection, segments_of(connection, collection))
         changed = save(service, connection, collection, draft)
     service.histories.publish(collection, draft)
-    return Receipt(draft.accepted, changed)
+    return Receipt(draft.accepted, changed, len(draft.blocked))
 
 
 def save(service: Service, connection: Connection, collection: Collection, draft: Draft) -> int:

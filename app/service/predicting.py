@@ -80,7 +80,7 @@ def _predict_batch(
         queries = as_queries(collection, targets, frozen[places])
         corrector_id = learned.corrector_id
         with service.metrics.stages.labels("correction").time():
-            guards = [target.series and target.series.guard for target in targets]
+            guards = [target.series.guard if target.series else None for target in targets]
             calibration = collection.row.calibration
             corrected = (
                 correct(queries, method, learned, guards=guards, calibration=calibration)
@@ -118,9 +118,7 @@ def _forecast(
     if applied := bool(correction.applied[row]):
         served = np.hstack([correction.quantiles[row, :, :horizon], frozen[:, frame.horizon :]])
     gate = float(correction.gate[row])
-    thresholds = request.thresholds or collection.spec.thresholds_of(
-        target.series and target.series.name
-    )
+    thresholds = request.thresholds or collection.spec.thresholds_of(target.name)
     facts = _freshness(collection, target) | {
         "start": target.start,
         "corrected_steps": min(horizon, frame.horizon) * applied,

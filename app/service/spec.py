@@ -20,8 +20,8 @@ from app import limits
 from app.arrays import Floats
 from app.errors import InvalidInput
 from app.formats.durations import parse_duration
+from app.formats.glucose import MG_DL, factor
 
-MG_DL_PER_MMOL_L = 18.016
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
 
@@ -111,6 +111,7 @@ class Spec(Strict):
     thresholds: AnyThresholds = Thresholds()
     memory_cap: Whole = Field(50_000, ge=1, le=10_000_000, description="Windows.")
     forecast_cap: Whole = Field(20_000, ge=1, le=10_000_000, description="Scored forecasts kept.")
+    retention: Duration | None = Field(None, description="Readings older than this are erased.")
     gate_from: str | None = Field(
         None, pattern=NAME_PATTERN, description="A collection whose RACE gate to use unchanged."
     )
@@ -134,7 +135,7 @@ class Spec(Strict):
 
     @property
     def to_mg_dl(self) -> float:
-        return MG_DL_PER_MMOL_L if self.unit == "mmol/L" else 1.0
+        return factor(self.unit or MG_DL, MG_DL)
 
     def bounds_of(self, series_name: str | None, history: Floats) -> tuple[float, float]:
         lower, upper = self.bounds.pair if self.bounds else (-math.inf, math.inf)

@@ -74,6 +74,10 @@ class Target:
     start: int  # the origin in Unix seconds
     history: Floats
 
+    @property
+    def name(self) -> str | None:
+        return self.series.name if self.series else None
+
 
 def resolve(
     service: Service,
@@ -92,6 +96,8 @@ def resolve(
     else:
         name = query if isinstance(query, str) else query.id
         series = draft.series(name)
+        if name in draft.blocked:
+            return NotFound(f"Series {name!r} was erased, and its id is blocked.")
         if series is None and isinstance(query, str):
             return NotFound(f"Series {name!r} is not in this collection.")
         if series is None or series.is_empty:
@@ -118,9 +124,7 @@ def run_backbone(
 def as_queries(collection: Collection, targets: Sequence[Target], frozen: Floats) -> Queries:
     """Pair targets with their frozen quantiles, which are cut to the collection's horizon."""
     spec, frame = collection.spec, collection.frame
-    bounds = np.array(
-        [spec.bounds_of(t.series and t.series.name, t.history) for t in targets]
-    ).reshape(-1, 2)
+    bounds = np.array([spec.bounds_of(t.name, t.history) for t in targets]).reshape(-1, 2)
     return Queries(
         frame,
         series=np.array([(t.series and t.series.id) or ANONYMOUS for t in targets], np.int64),

@@ -10,7 +10,7 @@ from app.store.pending import is_waiting
 from app.store.tables import forecasts as table
 from app.store.tables import series
 
-ForecastRow = Row[Any]
+ForecastRow = Row[*tuple[Any, ...]]
 
 
 def add(connection: Connection, rows: list[dict[str, Any]]) -> None:
@@ -75,7 +75,7 @@ def partly_observed(
 
 def recent_losses(
     connection: Connection, series_id: int, *, span: int, spans: int
-) -> Sequence[Row[Any]]:
+) -> Sequence[ForecastRow]:
     """Mean frozen and candidate loss, and latest end, of each `span` slots. Newest first."""
     return connection.execute(
         _RECENT_LOSSES, {"member": series_id, "span": span, "spans": spans}

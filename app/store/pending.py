@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, select, text, update
+from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, select, text, true, update
 
 from app.limits import IDLE_SECONDS, MAX_HORIZON
 from app.store.tables import forecasts, series, windows
@@ -55,7 +55,7 @@ _REOPEN = {
         table.c.origin.between(bindparam("first") - MAX_HORIZON, bindparam("last")),
         table.c.last_slot >= bindparam("first"),
         table.c.settled,
-        table.c.get("tracked", True),
+        table.c.get("tracked", true()),
     )
     .values(settled=False)
     for table in (forecasts, windows)

@@ -65,6 +65,7 @@ collections = Table(
     counter("windows_admitted"),
     counter("windows_fitted"),
     required("written_at", Double, default=0),
+    required("scheduled_at", Double, default=0),
     sqlite_autoincrement=True,
 )
 
@@ -196,6 +197,9 @@ deliveries = Table(
     required("received", Double, index=True),
     UniqueConstraint("collection_id", "digest"),
 )
+
+# It outlives its collection, so that one made anew under the same name refuses the ids too.
+blocked_ids = Table("blocked_ids", metadata, Column("digest", Text, primary_key=True))
 
 jobs = Table(
     "jobs",

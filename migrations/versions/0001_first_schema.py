@@ -8,11 +8,18 @@ down_revision = None
 
 KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
+Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
     op.create_table(
+        "blocked_ids",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "collections",
-        sa.Column("id", KEY, nullable=False),
+        sa.Column("id", Key, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("serving", sa.JSON(none_as_null=True), nullable=False),
@@ -29,21 +36,22 @@ def upgrade() -> None:
         sa.Column("windows_admitted", sa.BigInteger(), nullable=False),
         sa.Column("windows_fitted", sa.BigInteger(), nullable=False),
         sa.Column("written_at", sa.Double(), nullable=False),
+        sa.Column("scheduled_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
         sqlite_autoincrement=True,
     )
     op.create_table(
         "reading_blocks",
-        sa.Column("key", KEY, autoincrement=False, nullable=False),
+        sa.Column("key", Key, autoincrement=False, nullable=False),
         sa.Column("slots", sa.LargeBinary(), nullable=False),
         sa.Column("samples", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
         "correctors",
-        sa.Column("id", KEY, nullable=False),
-        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("collection_id", Key, nullable=False),
         sa.Column("created", sa.Double(), nullable=False),
         sa.Column("erasures", sa.BigInteger(), nullable=False),
         sa.Column("newest_window", sa.BigInteger(), nullable=False),
@@ -54,7 +62,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "deliveries",
-        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("collection_id", Key, nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("received", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
@@ -64,7 +72,7 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("collection_id", KEY, nullable=True),
+        sa.Column("collection_id", Key, nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -83,8 +91,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
     op.create_table(
         "series",
-        sa.Column("id", KEY, nullable=False),
-        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("collection_id", Key, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("nonce", sa.BigInteger(), nullable=False),
         sa.Column("phase", sa.BigInteger(), nullable=False),
@@ -107,7 +115,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "corrector_files",
-        sa.Column("corrector_id", KEY, nullable=False),
+        sa.Column("corrector_id", Key, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["corrector_id"], ["correctors.id"], ondelete="CASCADE"),
@@ -115,9 +123,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "exclusions",
-        sa.Column("id", KEY, nullable=False),
-        sa.Column("collection_id", KEY, nullable=False),
-        sa.Column("series_id", KEY, nullable=True),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("collection_id", Key, nullable=False),
+        sa.Column("series_id", Key, nullable=True),
         sa.Column("starts", sa.BigInteger(), nullable=False),
         sa.Column("ends", sa.BigInteger(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -128,9 +136,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "forecasts",
-        sa.Column("id", KEY, nullable=False),
-        sa.Column("collection_id", KEY, nullable=False),
-        sa.Column("series_id", KEY, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("collection_id", Key, nullable=False),
+        sa.Column("series_id", Key, nullable=False),
         sa.Column("origin", sa.BigInteger(), nullable=False),
         sa.Column("digest", sa.BigInteger(), nullable=False),
         sa.Column("last_slot", sa.BigInteger(), nullable=False),
@@ -164,9 +172,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "windows",
-        sa.Column("id", KEY, nullable=False),
-        sa.Column("collection_id", KEY, nullable=False),
-        sa.Column("series_id", KEY, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("collection_id", Key, nullable=False),
+        sa.Column("series_id", Key, nullable=False),
         sa.Column("lineage", sa.Text(), nullable=False),
         sa.Column("origin", sa.BigInteger(), nullable=False),
         sa.Column("last_slot", sa.BigInteger(), nullable=False),

@@ -25,9 +25,11 @@ def list_series(
 
 
 @router.delete("/series", status_code=204)
-def delete_series(service: TheService, collection: CollectionName, series: SeriesName) -> None:
-    """Erase a series and all that was derived from it."""
-    erasure.erase_series(service, collection, series)
+def delete_series(
+    service: TheService, collection: CollectionName, series: SeriesName, block: bool = False
+) -> None:
+    """Erase a series and all that was derived from it. With `block`, it can never come back."""
+    erasure.erase_series(service, collection, series, block=block)
 
 
 @router.get("/readings", response_model=schemas.Readings)

@@ -1,0 +1,195 @@
+import numpy as np
+import pytest
+
+from app.correction.corrector import pack_corrector
+from app.correction.quantiles import PROBITS
+from app.service import catalog, erasure, exclusions, growth, scores, screening
+from app.store import collections, correctors
+from tests.scenes import (
+    CONTEXT,
+    HORIZON,
+    START,
+    STEP,
+    ask,
+    create,
+    send,
+    settle_all,
+    stepped,
+    wave,
+    windows_in_memory,
+)
+
+FLAT = np.tile([9.0, 11.0], CONTEXT // 2)
+
+
+def remember(service, outcome, series="a"):
+    ask(service, stepped(series, FLAT))
+    send(service, stepped(series, outcome, at=CONTEXT))
+    return windows_in_memory(service)
+
+
+def by_race_tf(service, origin=100):
+    query = stepped("probe", FLAT, at=origin - CONTEXT)
+    return ask(service, query, method="race-tf", store=False)
+
+
+def install(service, files):
+    with service.writing("c") as (connection, collection):
+        report = {"gate_from": None}
+        correctors.install(
+            connection, collection.id, files, report=report, erasures=0, newest_window=0
+        )
+
+
+def test_when_an_outcome_comes_in_parts_and_is_revised_then_the_residual_follows(service):
+    create(service)
+    assert remember(service, [12] * 5) == 0
+    send(service, stepped("a", [12] * 3, at=CONTEXT + 5))
+    assert windows_in_memory(service) == 1
+    assert by_race_tf(service)["point"] == pytest.approx(12)
+    send(service, stepped("a", [13] * HORIZON, at=CONTEXT))
+    assert windows_in_memory(service) == 1
+    assert by_race_tf(service)["point"] == pytest.approx(13)
+
+
+def test_when_a_window_is_not_over_by_the_origin_then_it_is_no_evidence(service):
+    create(service)
+    remember(service, [12] * HORIZON)
+    found = [
+        by_race_tf(service, CONTEXT + HORIZON + late)["evidence"]["neighbors"] for late in (-1, 0)
+    ]
+    assert found == [0, 1]
+
+
+def test_when_the_service_restarts_then_its_memory_returns_without_the_backbone(open_service):
+    first = open_service()
+    create(first)
+    remember(first, [12] * HORIZON)
+    second = open_service()
+    assert by_race_tf(second)["point"] == pytest.approx(12)
+    assert second.backbone("last-value").windows == 1
+
+
+def test_when_a_series_is_erased_then_no_replica_has_its_windows(open_service):
+    one, other = open_service(), open_service()
+    create(one)
+    remember(one, [12] * HORIZON)
+    assert by_race_tf(other)["method"] == "race-tf"
+    erasure.erase_series(one, "c", "a")
+    assert by_race_tf(other)["evidence"]["neighbors"] == 0
+
+
+def test_when_a_series_asks_at_every_step_then_windows_are_admitted_at_a_stride(service):
+    create(service, horizon=64)
+    values = wave(200)
+    send(service, stepped("a", values[:20]))
+    for at in range(20, 62):
+        ask(service, stepped("a", values[at : at + 1], at))
+    send(service, stepped("a", values))
+    assert windows_in_memory(service) == len(range(CONTEXT, 63, 5))
+
+
+def test_when_the_memory_is_over_its_cap_then_it_is_cut_back(service):
+    create(service, memory_cap=3)
+    for name in "abcde":
+        remember(service, [12] * HORIZON, name)
+    growth.evict(service, "c")
+    assert 0 < windows_in_memory(service) <= 3
+    assert by_race_tf(service)["evidence"]["neighbors"] == windows_in_memory(service)
+
+
+def test_when_outcomes_arrive_then_each_forecast_is_scored_once_on_observed_steps(service):
+    create(service)
+    for _ in range(2):
+        ask(service, stepped("a", FLAT))
+    send(service, stepped("a", [13, None, 15], at=CONTEXT))
+    partly = scores.scores(service, "c")
+    assert (partly["forecasts"], partly["served"]["mse"], partly["persistence"]["mae"]) == (
+        1,
+        10,
+        3,
+    )
+    send(service, stepped("a", [12] * HORIZON, at=CONTEXT))
+    settle_all(service)
+    whole = scores.scores(service, "c", "a")
+    assert (whole["forecasts"], whole["frozen"]["mse"], whole["served"]["coverage80"]) == (1, 1, 1)
+
+
+def test_when_a_range_is_excluded_afterwards_then_it_is_a_gap_everywhere(service):
+    create(service)
+    remember(service, [12] * 4 + [500] * 4)
+    starts = START + (CONTEXT + 4) * STEP
+    added = exclusions.exclude(
+        service, "c", starts=starts, ends=starts + 4 * STEP, series_name=None, reason=""
+    )
+    assert windows_in_memory(service) == 0
+    assert scores.scores(service, "c")["served"]["mse"] == 1
+    assert ask(service, "a", store=False)["point"][0] == 12
+    exclusions.include(service, "c", added["id"])
+    assert ask(service, "a", store=False)["point"][0] == 500
+
+
+def test_when_the_correction_loses_on_a_series_then_it_fades_out_and_later_returns(service):
+    create(service)
+    install(service, pack_corrector("race-tf", {}))
+    for name in range(200):
+        ask(service, stepped(f"rises{name}", FLAT), store=True)
+    send(service, *(stepped(f"rises{name}", [14] * HORIZON, CONTEXT) for name in range(200)))
+    windows_in_memory(service)
+
+    def live_through(outcome, spans, since):
+        for span in range(since, since + spans):
+            # A short record keeps these windows out of the memory, so the shift stays the same.
+            forecast = ask(service, stepped("b", FLAT[:8], at=100 * span))
+            send(service, stepped("b", [outcome] * HORIZON, at=100 * span + 8))
+            settle_all(service)
+        return forecast
+
+    assert live_through(11, 1, since=1)["method"] == "race-tf"
+    faded = live_through(11, 8, since=2)
+    assert (faded["method"], faded["point"][0]) == ("frozen", 11)
+    assert "losing" in faded["evidence"]["reason"]
+    assert live_through(14, 24, since=10)["method"] == "race-tf"
+
+
+def test_when_calibration_comes_from_later_outcomes_then_an_old_origin_does_not_use_it(service):
+    create(service)
+    remember(service, [12] * HORIZON)
+    install(service, pack_corrector("race-tf", {}))
+    calibration = {"probits": (1.5 * PROBITS).tolist(), "through": START + 200 * STEP}
+    with service.writing("c") as (connection, collection):
+        collections.change(connection, collection.id, calibration=calibration)
+    before, after = (
+        ask(service, stepped("b", FLAT, at=origin - CONTEXT), store=False)["quantiles"]["0.9"][0]
+        - 12
+        for origin in (199, 200)
+    )
+    assert after == pytest.approx(1.5 * before, rel=1e-3)
+
+
+def test_when_the_corrector_is_damaged_then_frozen_is_served_and_says_so(service):
+    create(service)
+    install(service, pack_corrector("spm", {}) | {"spm/spm.safetensors": b"damaged"})
+    forecast = ask(service, stepped("a", FLAT))
+    assert forecast["method"] == "frozen"
+    assert "corrector failed" in forecast["evidence"]["reason"]
+
+
+def test_when_a_screen_covers_readings_after_the_origin_then_a_forecast_does_not_show_it(service):
+    create(service)
+    send(service, stepped("a", wave(1000)))
+    assert screening.screen(service, "c", "a")["period"] == 24
+    assert ask(service, "a")["regime"]["period"] == 24
+    assert ask(service, stepped("a", [None], at=500))["regime"]["verdict"] == "unknown"
+
+
+def test_when_the_erasure_deadline_passes_then_the_corrector_is_retired(service, monkeypatch):
+    create(service)
+    send(service, stepped("a", [1]), stepped("b", [1]))
+    install(service, pack_corrector("tile", {}))
+    erasure.erase_series(service, "c", "a")
+    for deadline, survives in [(3600, True), (-1, False)]:
+        monkeypatch.setattr("app.limits.ERASURE_DEADLINE_SECONDS", deadline)
+        with service.reading("c") as (_, collection):
+            growth.enforce_erasure(service, collection)
+        assert bool(catalog.get_collection(service, "c")["corrector"]) == survives

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+from app.correction.windows import Frame
+from app.service import catalog, erasure, growth, jobs
+from app.store import correctors
+from tests.scenes import (
+    CONTEXT,
+    HORIZON,
+    ask,
+    create,
+    run_jobs,
+    send,
+    stepped,
+    wave,
+    windows_in_memory,
+)
+from workers import backfill, fit
+from workers.stored_examples import load_examples
+
+
+@pytest.fixture(autouse=True)
+def untrained_methods_only(monkeypatch, request):
+    if "every_method" not in request.node.name:
+        monkeypatch.setattr(fit, "TRAINERS", {})
+
+
+def fit_now(service, name="c"):
+    job = jobs.request_fit(service, name)
+    run_jobs(service)
+    job = jobs.get(service, job["id"])
+    assert job["status"] == "succeeded", job["error"]
+    return job["result"]
+
+
+def test_when_the_backbone_misses_a_period_then_every_method_is_fitted_and_auto_gains(service):
+    create(service)
+    values = wave(1508)
+    send(service, stepped("a", values[:1500]))
+    assert set(fit_now(service)["corrector"]["fitted"]) == set(fit.TRAINERS)
+    forecast = ask(service, "a", horizon=HORIZON + 2)
+    served, frozen = (
+        np.abs(curves["point"][:HORIZON] - values[1500:]).mean()
+        for curves in (forecast, forecast["frozen"])
+    )
+    assert served < 0.3 * frozen
+    assert forecast["corrected_steps"] == HORIZON
+    assert forecast["point"][HORIZON:].tolist() == forecast["frozen"]["point"][HORIZON:].tolist()
+
+    create(service, "borrower", gate_from="c", backbone="other")
+    send(service, stepped("b", wave(300, seed=1)), name="borrower")
+    fit_now(service, "borrower")
+    lent, borrowed = files_of(service, "c"), files_of(service, "borrower")
+    assert borrowed["race/gate.ubj"] == lent["race/gate.ubj"]
+    assert borrowed["race/gate.json"] == lent["race/gate.json"]
+
+
+def files_of(service, name):
+    with service.reading(name) as (connection, collection):
+        return correctors.files(connection, collection.row.corrector_id)
+
+
+def test_when_nothing_can_be_learned_then_auto_stays_frozen(service):
+    create(service)
+    send(service, stepped("a", np.random.default_rng(0).normal(size=1500).cumsum()))
+    assert fit_now(service)["corrector"]["method"] == "frozen"
+    assert "no method beat" in ask(service, "a")["evidence"]["reason"]
+
+
+def test_when_a_backfill_runs_again_then_only_new_history_costs_anything(service):
+    create(service)
+    send(service, stepped("a", wave(300)))
+    assert fit_now(service)["windows_added"] == 300 - CONTEXT - HORIZON + 1
+    assert fit_now(service)["windows_added"] == 0
+    send(service, stepped("a", wave(50), at=-50), stepped("a", wave(20), at=300))
+    assert fit_now(service)["windows_added"] == 70
+
+
+def test_when_history_exceeds_the_budget_then_series_share_it_fairly(service, monkeypatch):
+    monkeypatch.setattr(backfill, "BUDGET", 100)
+    create(service)
+    send(service, stepped("long", wave(5000)), stepped("short", wave(CONTEXT + HORIZON + 9)))
+    fit_now(service)
+    assert windows_in_memory(service) == 100
+    erasure.erase_series(service, "c", "long")
+    assert windows_in_memory(service) == 10
+
+
+def test_when_origins_are_spread_then_they_walk_through_the_day():
+    origins = backfill.spread(np.arange(288 * 40), 240, Frame(300, 512, 64))
+    by_hour = np.bincount(origins % 288 // 12, minlength=24)
+    assert 5 <= by_hour.min() <= by_hour.max() <= 15
+
+
+def test_when_windows_are_read_back_then_no_history_reaches_its_origin(service):
+    create(service)
+    send(service, stepped("a", np.arange(200)))
+    fit_now(service)
+    with service.reading("c") as (_, collection):
+        examples, _ = load_examples(service, collection)
+    assert [history[-1] + 1 for history in examples.queries.histories] == examples.truth[
+        :, 0
+    ].tolist()
+
+
+def test_when_the_backbone_changes_then_the_old_one_serves_until_the_rebuild_ends(service):
+    create(service)
+    send(service, stepped("a", wave(400)))
+    fit_now(service)
+    before = windows_in_memory(service)
+    assert create(service, backbone="other")["serving"]["backbone"] == "last-value"
+    assert ask(service, "a")["method"] != "frozen"
+    run_jobs(service)
+    assert catalog.get_collection(service, "c")["serving"]["backbone"] == "other"
+    assert windows_in_memory(service) == before == service.backbone("other").windows
+    assert ask(service, "a")["method"] != "frozen"
+
+
+def test_when_a_new_corrector_is_worse_then_the_old_stays_unless_it_saw_erased_data(
+    service, monkeypatch
+):
+    create(service)
+    values = wave(800)
+    send(service, stepped("a", values[:400]), stepped("b", [1]))
+    fit_now(service)
+    first = catalog.get_collection(service, "c")["corrector"]
+    send(service, stepped("a", values))
+    monkeypatch.setattr(fit, "UNTRAINED", {})
+    assert "stays" in fit_now(service)["outcome"]
+    assert catalog.get_collection(service, "c")["corrector"] == first
+    erasure.erase_series(service, "c", "b")
+    fit_now(service)
+    assert catalog.get_collection(service, "c")["corrector"]["method"] == "frozen"
+
+
+def test_when_history_is_imported_then_a_corrector_comes_without_a_call_to_fit(
+    service, monkeypatch
+):
+    monkeypatch.setattr(growth, "QUIET_SECONDS", 0)
+    create(service)
+    send(service, stepped("a", wave(400)))
+    for _ in range(2):
+        with service.reading("c") as (_, collection):
+            growth.request_due_job(service, collection)
+        run_jobs(service)
+    assert [job["kind"] for job in jobs.newest(service, limit=9)] == ["fit", "backfill"]
+    assert ask(service, "a")["method"] != "frozen"
