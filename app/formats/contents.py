@@ -47,8 +47,8 @@ class Contents:
         """Keep the readings sorted. Of those at one time the last stands, as a revision would."""
         if len(readings.id.encode()) > limits.MAX_ID_BYTES:
             raise InvalidInput(f"a series' id is longer than {limits.MAX_ID_BYTES} bytes")
-        if "\0" in readings.id:
-            raise InvalidInput("a series' id has a NUL character")
+        if not readings.id or "\0" in readings.id:
+            raise InvalidInput("a series' id is empty or has a NUL character")
         times, values = readings.times, readings.values
         if (times[1:] <= times[:-1]).any():
             order = np.argsort(times, kind="stable")

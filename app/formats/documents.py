@@ -34,16 +34,17 @@ def read(text: str, naming: Naming, options: ReadOptions) -> Contents:
         raise InvalidInput(
             f"is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
         ) from None
-    name = options.format or next((n for n, (fits, _) in READERS.items() if fits(document)), None)
-    if name is None or name not in READERS:
+    recognised = next((name for name, (fits, _) in READERS.items() if fits(document)), "")
+    name = options.format or recognised
+    if name not in READERS:
         raise InvalidInput(f"is JSON, but in none of the formats {', '.join(READERS)}")
     try:
         return READERS[name][1](document, naming)
     except ValidationError as error:
-        raise InvalidInput(f"is not {name} JSON: {first_fault(error)}") from None
+        raise InvalidInput(f"is not {name} JSON: {_first_fault(error)}") from None
 
 
-def first_fault(error: ValidationError) -> str:
+def _first_fault(error: ValidationError) -> str:
     """The place and the cause, without the input, which may be personal."""
     fault = error.errors()[0]
     place = ".".join(map(str, fault["loc"])) or "the top level"

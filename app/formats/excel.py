@@ -1,14 +1,14 @@
 """Excel workbooks, old and new. Each sheet that holds a table is read."""
 
 import re
+import subprocess
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
-from datetime import datetime, timedelta
-from typing import Any
+from pathlib import Path
 
+import orjson
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
 
 from app.errors import InvalidInput
 from app.formats.header import NoTable, head_below, split_header
@@ -17,8 +17,9 @@ from app.formats.table import HEAD_ROWS, Batch, Opener, Table
 
 XLSX_MAGIC = b"PK\x03\x04"
 XLS_MAGIC = b"\xd0\xcf\x11\xe0"
-_DAMAGED = "is not an Excel workbook that can be opened: it is damaged, locked or an archive"
+_DAMAGED = "cannot be opened as an Excel workbook: it is damaged, locked, too large or an archive"
 _BYTES_A_CELL = 32
+_MAX_SECONDS = 120
 
 
 def expanded_size(open_file: Opener, limit: int) -> int:
@@ -44,9 +45,9 @@ def _cells_spanned(xml: bytes) -> int:
 
 def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
     tables, faults = [], []
-    for name, rows in _sheets(open_file, options.sheet):
+    for name, rows in _sheets(open_file, options.sheet).items():
         try:
-            tables.append(_table(name, [[_text(cell) for cell in row] for row in rows]))
+            tables.append(_table(name, rows))
         except NoTable as fault:
             faults.append(fault)
     if not tables:
@@ -54,20 +55,19 @@ def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
     return tables
 
 
-def _sheets(open_file: Opener, wanted: str | None) -> Iterator[tuple[str, list[list[Any]]]]:
-    try:
-        with open_file() as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-        if wanted is not None and wanted not in workbook.sheet_names:
-            raise InvalidInput(f"has no sheet {wanted!r} among its {len(workbook.sheet_names)}")
-        for name in workbook.sheet_names if wanted is None else [wanted]:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            yield name, sheet.to_python(skip_empty_area=False)
-    except BaseException as error:
-        # A panic in the Rust reader has no class that can be imported.
-        if isinstance(error, CalamineError | OSError) or type(error).__name__ == "PanicException":
+def _sheets(open_file: Opener, wanted: str | None) -> dict[str, list[list[str]]]:
+    command = [sys.executable, "-P", str(Path(__file__).with_name("workbook_cells.py"))]
+    with open_file() as file:
+        try:
+            done = subprocess.run(
+                command, input=file.read(), capture_output=True, check=True, timeout=_MAX_SECONDS
+            )
+        except subprocess.SubprocessError:
             raise InvalidInput(_DAMAGED) from None
-        raise
+    sheets = orjson.loads(done.stdout)
+    if wanted is not None and wanted not in sheets:
+        raise InvalidInput(f"has no sheet {wanted!r} among its {len(sheets)}")
+    return sheets if wanted is None else {wanted: sheets[wanted]}
 
 
 def _table(sheet: str, rows: list[list[str]]) -> Table:
@@ -76,12 +76,3 @@ def _table(sheet: str, rows: list[list[str]]) -> Table:
     head = head_below(rows, above, len(names))
     batch = Batch(above + 1, columns, 1.0)
     return Table(names, head, lambda: iter([batch]), rows[:above], sheet=sheet)
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    if isinstance(cell, datetime) and cell.microsecond >= 995_000:
-        # A column of times filled by adding a step falls just short of whole seconds.
-        cell = cell.replace(microsecond=0) + timedelta(seconds=cell.year < 9999)
-    return str(cell).strip()

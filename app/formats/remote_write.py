@@ -60,7 +60,8 @@ def parse(body: bytes, content_type: str, counters: Mapping[str, bool]) -> Write
     known = {**counters, **declared} if declared else counters
     contents = Contents("remote-write")
     positions: dict[str, int] = {}
-    counter_flags, owners, times, values = [], [], [], []
+    times: list[int] = []
+    counter_flags, owners, values = [], [], []
     for named, kind, entry in _entries_v1(request) if version == 1 else _entries_v2(request):
         samples = entry.samples
         if entry.histograms:

@@ -22,6 +22,7 @@ from tests.formats.reading import (
     workbook,
 )
 
+FAR_CORNERS = '<row><c r="A1"><v>1</v></c></row><row><c r="XFD1048576"><v>1</v></c></row>'
 GERMAN = ["1,5", "1.200,25", "3", "4,75"]
 SAME_AS_CLEAN = {
     "semicolons": CLEAN.replace(",", ";"),
@@ -184,10 +185,15 @@ def test_when_a_workbook_has_several_sheets_then_each_table_is_read():
     assert only(read(data, sheet="b")) == (TIMES, VALUES)
 
 
+def test_when_a_workbook_would_end_the_process_that_opens_it_then_it_is_refused(tmp_path):
+    (tmp_path / "huge.xlsx").write_bytes(workbook({"a": FAR_CORNERS}))
+    with pytest.raises(InvalidInput, match="cannot be opened as an Excel workbook"):
+        read_paths([tmp_path], ReadOptions())
+
+
 def test_when_an_upload_unpacks_past_the_limit_then_it_is_refused_unread():
-    corners = '<row r="1"><c r="A1"><v>1</v></c></row><row><c r="XFD1048576"><v>1</v></c></row>'
     zeros = pd.DataFrame(np.zeros((400_000, 90), np.int8)).rename(columns=str)
-    for data in (workbook({"a": corners}), parquet(zeros)):
+    for data in (workbook({"a": FAR_CORNERS}), parquet(zeros)):
         with pytest.raises(TooLarge, match="unpacks to more than"):
             read(data)
 
