@@ -8,8 +8,6 @@ down_revision = None
 
 KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
-Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
 
 def upgrade() -> None:
     op.create_table(
@@ -19,7 +17,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "collections",
-        sa.Column("id", Key, nullable=False),
+        sa.Column("id", KEY, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("spec", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("serving", sa.JSON(none_as_null=True), nullable=False),
@@ -43,15 +41,15 @@ def upgrade() -> None:
     )
     op.create_table(
         "reading_blocks",
-        sa.Column("key", Key, autoincrement=False, nullable=False),
+        sa.Column("key", KEY, autoincrement=False, nullable=False),
         sa.Column("slots", sa.LargeBinary(), nullable=False),
         sa.Column("samples", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
         "correctors",
-        sa.Column("id", Key, nullable=False),
-        sa.Column("collection_id", Key, nullable=False),
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
         sa.Column("created", sa.Double(), nullable=False),
         sa.Column("erasures", sa.BigInteger(), nullable=False),
         sa.Column("newest_window", sa.BigInteger(), nullable=False),
@@ -62,7 +60,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "deliveries",
-        sa.Column("collection_id", Key, nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("received", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
@@ -72,7 +70,7 @@ def upgrade() -> None:
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("collection_id", Key, nullable=True),
+        sa.Column("collection_id", KEY, nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -91,8 +89,8 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
     op.create_table(
         "series",
-        sa.Column("id", Key, nullable=False),
-        sa.Column("collection_id", Key, nullable=False),
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("nonce", sa.BigInteger(), nullable=False),
         sa.Column("phase", sa.BigInteger(), nullable=False),
@@ -115,7 +113,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "corrector_files",
-        sa.Column("corrector_id", Key, nullable=False),
+        sa.Column("corrector_id", KEY, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["corrector_id"], ["correctors.id"], ondelete="CASCADE"),
@@ -123,9 +121,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "exclusions",
-        sa.Column("id", Key, nullable=False),
-        sa.Column("collection_id", Key, nullable=False),
-        sa.Column("series_id", Key, nullable=True),
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("series_id", KEY, nullable=True),
         sa.Column("starts", sa.BigInteger(), nullable=False),
         sa.Column("ends", sa.BigInteger(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -136,9 +134,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "forecasts",
-        sa.Column("id", Key, nullable=False),
-        sa.Column("collection_id", Key, nullable=False),
-        sa.Column("series_id", Key, nullable=False),
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("series_id", KEY, nullable=False),
         sa.Column("origin", sa.BigInteger(), nullable=False),
         sa.Column("digest", sa.BigInteger(), nullable=False),
         sa.Column("last_slot", sa.BigInteger(), nullable=False),
@@ -172,9 +170,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "windows",
-        sa.Column("id", Key, nullable=False),
-        sa.Column("collection_id", Key, nullable=False),
-        sa.Column("series_id", Key, nullable=False),
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("series_id", KEY, nullable=False),
         sa.Column("lineage", sa.Text(), nullable=False),
         sa.Column("origin", sa.BigInteger(), nullable=False),
         sa.Column("last_slot", sa.BigInteger(), nullable=False),
