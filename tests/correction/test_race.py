@@ -160,6 +160,6 @@ def test_when_its_files_serve_other_units_and_series_then_the_gate_scores_the_sa
 
 def test_when_there_is_too_little_to_fit_then_no_gate_is_trained(mixed):
     examples, split, memory, _ = mixed
-    few = replace(split, fit=split.fit[:30])
+    few = replace(split, fit=split.fit[:30], select=split.select[:9], calibrate=split.select[:0])
     assert train_race(examples, few, memory, lambda share: None) is None
     assert train_race(examples, split, Memory(examples.queries.frame), lambda share: None) is None

@@ -10,7 +10,7 @@ from app.correction.gate import Race
 from app.correction.gate_features import gate_features
 from app.correction.quantiles import MEDIAN
 from app.correction.race import Evidence, gather, mean_where, shifted
-from app.correction.windows import Library
+from app.correction.windows import Library, Queries
 from workers.training.batches import at_most, batches, correct_in_batches, join
 from workers.training.examples import Examples, Progress, Split, Trained
 
@@ -27,6 +27,7 @@ SETTINGS = {
     "seed": 0,
 }
 MOST_TREES, PATIENCE = 400, 40
+PART_ENDS = (7 / 9, 8 / 9)  # of fit and select, in the paper's proportions
 FEWEST_TO_FIT, FEWEST_TO_CHECK = 100, 20
 MOST_TO_FIT, MOST_TO_CHECK = 8000, 2000
 THRESHOLD_QUANTILES = np.linspace(0, 1, 41)[:-1]
@@ -44,7 +45,7 @@ def train_race(
     examples: Examples, split: Split, library: Library, progress: Progress
 ) -> Trained | None:
     sizes = (MOST_TO_FIT, MOST_TO_CHECK, MOST_TO_CHECK)
-    parts = list(map(at_most, (split.fit, split.select, split.calibrate), sizes))
+    parts = list(map(at_most, cut_older(examples.queries, split, PART_ENDS), sizes))
     if not _are_enough(*map(len, parts)):
         return None
     total, done = sum(map(len, parts)) + len(split.held_out), 0
@@ -63,6 +64,20 @@ def train_race(
     held_out = correct_in_batches(race, examples.queries, split.held_out, library)
     progress(1.0)
     return Trained(race, held_out)
+
+
+def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[Ints]:
+    """Cut each series' windows before the held-out ones at these shares of their number.
+
+    The split's own last parts can be empty: on a short record, all their futures reach too far.
+    """
+    rows = np.concatenate([split.fit, split.select, split.calibrate])
+    rows = rows[np.lexsort((queries.origins[rows], queries.series[rows]))]
+    _, first, member, count = np.unique(
+        queries.series[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    part = np.searchsorted(ends, (np.arange(len(rows)) - first[member] + 0.5) / count[member])
+    return [np.sort(rows[part == index]) for index in range(len(ends) + 1)]
 
 
 def label(examples: Examples, evidence: Evidence) -> Labelled:

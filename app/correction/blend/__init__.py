@@ -1,0 +1,1 @@
+"""The blend: a small network weighs the backbone, the memory and the series' own record."""
