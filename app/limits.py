@@ -6,6 +6,8 @@ MAX_READINGS_A_REQUEST = 2_000_000
 MAX_READINGS_A_PAGE = 100_000
 MAX_BLOCKS_A_REQUEST = 250_000  # stretches of 32 slots that one request's readings fall in
 MAX_FORECAST_NUMBERS = 20_000_000  # series x steps x rows in one answer
+# Series x steps past the 64th in one request. A backbone makes those in many more passes.
+MAX_LONG_STEPS = 64_000
 MAX_CONTEXT = 8192
 MAX_HORIZON = 1024
 MAX_STEP = 31 * 86_400

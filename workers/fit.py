@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 TRAINERS = {
     "race": ("workers.training.race:train_race", 0.2),
     "spm": ("workers.training.spm:train_spm", 0.1),
+    "blend": ("workers.training.blend:train_blend", 0.7),
 }
 FEWEST_HELD_OUT, MOST_HELD_OUT = 10, 3000
 BACKFILL_SHARE = 0.4

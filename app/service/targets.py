@@ -58,6 +58,12 @@ class ForecastRequest:
                 f"The answer would hold over {limits.MAX_FORECAST_NUMBERS} numbers. "
                 "Ask for fewer series, steps or quantiles."
             )
+        steps = max(self.horizon or 0, collection.frame.horizon)
+        if len(self.queries) * (steps - 64) > limits.MAX_LONG_STEPS:
+            raise TooLarge(
+                f"At a horizon of {steps} a request may hold at most "
+                f"{limits.MAX_LONG_STEPS // (steps - 64)} series."
+            )
         for index, query in enumerate(self.queries):
             if isinstance(query, str):
                 check_id(query)
