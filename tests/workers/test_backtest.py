@@ -8,6 +8,7 @@ from app.formats.dataset import Dataset, SeriesReadings
 from app.timeline import DAY
 from tests.scenes import CONTEXT, HORIZON, START, STEP, wave
 from workers import fit
+from workers.backtest.intervals import gain_interval
 from workers.backtest.replay import Plan, backtest
 from workers.backtest.stream import Stream
 from workers.backtest.summary import summarise
@@ -66,3 +67,19 @@ def test_when_people_were_recorded_apart_then_all_are_tested_and_servers_are_not
 def test_when_nothing_follows_the_test_start_then_the_error_names_the_options(run):
     with pytest.raises(InvalidInput, match="--test-start"):
         run(dataset(wave(100)), replace(PLAN, test_start=START + 99 * STEP))
+
+
+def test_when_windows_of_a_series_agree_then_they_do_not_narrow_the_interval():
+    per_series = np.random.default_rng(0).normal(0.9, 0.1, 20)
+    intervals = [
+        gain_interval(
+            losses=per_series.repeat(copies),
+            reference=np.ones(20 * copies),
+            groups=np.arange(20).repeat(copies),
+        )
+        for copies in (1, 50)
+    ]
+    half_width = 1.96 * per_series.std() / np.sqrt(20)
+    wanted = 1 - per_series.mean() + np.array([-half_width, half_width])
+    for interval in intervals:
+        assert interval == pytest.approx(wanted, abs=0.005)

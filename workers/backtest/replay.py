@@ -40,6 +40,7 @@ class Plan:
     test_start: float | None = None  # Unix seconds
     timezone: str = "UTC"
     windows: int = 1500
+    memory_cap: int = 50_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class Backtest:
 
 
 def spec_for(dataset: Dataset, plan: Plan) -> Spec:
-    shape = {name: getattr(plan, name) for name in ("backbone", "context", "horizon", "timezone")}
+    names = ("backbone", "context", "horizon", "timezone", "memory_cap")
+    shape = {name: getattr(plan, name) for name in names}
     unit = dataset.unit if dataset.profile == "cgm" else None
     return parse_spec(shape | {"step": dataset.step, "profile": dataset.profile, "unit": unit})
 

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from app.arrays import Floats
 from app.correction import scoring
 from app.service import cards, scores
+from workers.backtest.intervals import gain_interval, groups_of
 from workers.backtest.replay import Backtest
 
 
@@ -19,17 +21,26 @@ def marks_by_method(result: Backtest) -> dict[str, scoring.Marks]:
     }
 
 
+def scaled_losses(result: Backtest, marks: scoring.Marks) -> Floats:
+    """Each window's CRPS in its series' standard deviations; NaN for a constant series."""
+    return scoring.observed_mean(marks.crps) / np.where(result.scales > 0, result.scales, np.nan)
+
+
 def summarise(result: Backtest) -> dict[str, Any]:
-    """Scaled CRPS is in each series' standard deviations, and leaves constant series out."""
-    scales = np.where(result.scales > 0, result.scales, np.nan)
-    methods: dict[str, dict[str, float | None]] = {}
-    for name, marks in marks_by_method(result).items():
-        scaled = scoring.observed_mean(scoring.observed_mean(marks.crps) / scales)
-        methods[name] = scoring.summarise(marks) | {
-            "scaled_crps": None if np.isnan(scaled) else float(scaled)
-        }
-    for name, own in methods.items():
-        own["gain"] = scores.gain(own["scaled_crps"], methods["frozen"]["scaled_crps"])
+    """`gain` is in scaled CRPS, over frozen."""
+    marked = marks_by_method(result)
+    frozen = scaled_losses(result, marked["frozen"])
+    span = result.spec.horizon * result.spec.step
+    groups = groups_of(result.series, result.starts, span=span)
+    methods: dict[str, dict[str, Any]] = {}
+    for name, marks in marked.items():
+        losses = scaled_losses(result, marks)
+        scaled, reference = scores.as_list(scoring.observed_mean(np.stack([losses, frozen])))
+        own = methods[name] = dict(scoring.summarise(marks), scaled_crps=scaled)
+        own["gain"] = scores.gain(scaled, reference)
+        methods[name]["gain_interval"] = gain_interval(
+            losses=losses, reference=frozen, groups=groups
+        )
         if name in result.forecasts:
             own["corrected"] = float(
                 np.mean([f.method != "frozen" for f in result.forecasts[name]])
