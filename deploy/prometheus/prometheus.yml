@@ -1,0 +1,10 @@
+global:
+  scrape_interval: 15s
+
+rule_files:
+  - rules.yml
+
+scrape_configs:
+  - job_name: aftercast
+    static_configs:
+      - targets: ["api:8000"]
