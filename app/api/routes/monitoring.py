@@ -1,3 +1,9 @@
+"""The ways in and out that need no glue code."""
+
 from fastapi import APIRouter
 
-router = APIRouter(prefix="/v1/collections/{collection}", tags=["Monitoring"])
+from app.api.routes import files
+
+router = APIRouter(prefix="/v1/collections/{collection}")
+for routes in (files,):
+    router.include_router(routes.router)
