@@ -1,13 +1,14 @@
 """Calls to a running service."""
 
+import re
 import time
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 import orjson
 
 from app.errors import AftercastError, InvalidInput, NotFound, Unavailable
+from app.service.spec import NAME_PATTERN
 
 _ATTEMPTS = 20
 _LONGEST_WAIT = 60
@@ -51,13 +52,17 @@ def document(response: httpx.Response) -> dict[str, Any]:
 
 class Client:
     def __init__(self, url: str, key: str | None, collection: str) -> None:
+        if not re.fullmatch(NAME_PATTERN, collection):
+            raise InvalidInput(
+                "--collection takes a letter or digit, then up to 63 more of those, _, . and -"
+            )
         if key and not (key.isascii() and key.strip().isprintable()):
             raise InvalidInput("--key holds characters that no key has")
         headers = {"Content-Type": "application/json"}
         self.http = connect(
             url, headers | ({"Authorization": f"Bearer {key.strip()}"} if key else {})
         )
-        self._path = f"/v1/collections/{quote(collection, safe='')}"
+        self._path = f"/v1/collections/{collection}"
 
     def settings(self) -> dict[str, Any] | None:
         """The collection, if it exists."""

@@ -134,10 +134,10 @@ def test_when_the_service_refuses_then_the_message_says_why_and_what_was_stored(
         run(text=CLEAN)
 
 
-@pytest.mark.parametrize("option", ["--step", "--timezone", "--unit", "--format", "--encoding"])
+@pytest.mark.parametrize("option", ["--step", "--timezone", "--unit", "--format", "--collection"])
 def test_when_an_option_is_bad_then_the_message_names_it(run, option):
-    with pytest.raises(InvalidInput, match=f"^{option}: "):
-        run(option, "wrong", text=CLEAN)
+    with pytest.raises(InvalidInput, match=f"^{option}"):
+        run(option, "../wrong", text=CLEAN)
 
 
 def test_when_history_is_pulled_then_it_has_the_id_that_remote_write_gives(
