@@ -23,6 +23,12 @@ class Settings(BaseSettings):
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
 
+    host: str = "127.0.0.1"
+    # A key with every right, for a service that nobody can run `aftercast keys` beside.
+    admin_key: str | None = Field(
+        default=None, min_length=32, pattern=r"^[!-~]+$", repr=False, exclude=True
+    )
+
     backbone: str = "amazon/chronos-bolt-small"
     other_backbones: list[str] = [
         "amazon/chronos-bolt-tiny",

@@ -7,9 +7,12 @@ import typer
 
 from aftercast.cli.backtest import backtest
 from aftercast.cli.importing import import_files
+from aftercast.cli.keys import keys_app
 from aftercast.cli.screen import screen
 from aftercast.cli.serve import serve
+from aftercast.cli.study import study_app
 from app.errors import AftercastError
+from app.logs import configure_logging
 
 cli = typer.Typer(
     help="Forecasts from a frozen time-series model, corrected with its own past errors.",
@@ -22,18 +25,20 @@ cli.command()(serve)
 cli.command("import")(import_files)
 cli.command()(backtest)
 cli.command()(screen)
+cli.add_typer(study_app, name="study")
+cli.add_typer(keys_app, name="keys")
 
 ENVIRONMENT = {
     # FAISS, XGBoost, torch and BLAS would each start a thread a core. Backbones set their own.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
 
 def main() -> None:
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    configure_logging()
     try:
         cli()
     except AftercastError as error:

@@ -10,22 +10,41 @@ TRY_IT = """Aftercast is at {url}, with its API at {url}/docs. Try:
   curl -X PUT {url}/v1/collections/first --json '{{"step": "5m", "horizon": 3}}'
   curl {url}/v1/collections/first/forecasts --json '{{"series": [{{"values": [3, 4, 5, 6]}}]}}'
 """
+KEYED = "Aftercast is at {url}, with its API at {url}/docs. Every caller needs a key."
+NO_KEY_YET = """Aftercast is at {url}. Beyond loopback every caller needs a key, and there is none.
+Make one, with no restart:
+
+  aftercast keys create owner --role admin --all-collections
+"""
 
 
 def serve(
+    host: Annotated[
+        str | None,
+        typer.Option(
+            help="The address to listen on. Any but loopback needs keys.",
+            show_default="AFTERCAST_HOST, or 127.0.0.1",
+        ),
+    ] = None,
     port: Annotated[int, typer.Option(min=1, max=65_535, envvar="AFTERCAST_PORT")] = 8000,
 ) -> None:
     """Start the service. It keeps its state under AFTERCAST_DATA_DIR."""
     import uvicorn
 
     from app.api.application import create_app
+    from app.api.loopback import is_loopback
     from app.service.core import Service
     from app.settings import load_settings
     from workers.dispatch import dispatching
 
-    with contextlib.closing(Service(load_settings())) as service:
+    settings = load_settings()
+    settings.host = host = host or settings.host
+    with contextlib.closing(Service(settings)) as service:
         service.database.migrate()
+        app = create_app(service)
+        without_keys = TRY_IT if is_loopback(host) else NO_KEY_YET
+        greeting = KEYED if app.state.keyring.is_in_use else without_keys
         with dispatching(service):
-            typer.echo(TRY_IT.format(url=f"http://127.0.0.1:{port}"))
+            typer.echo(greeting.format(url=f"http://{f'[{host}]' if ':' in host else host}:{port}"))
             # An access log would hold series ids, which are in query strings.
-            uvicorn.run(create_app(service), port=port, access_log=False, log_level="warning")
+            uvicorn.run(app, host=host, port=port, access_log=False, log_config=None)

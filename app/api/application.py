@@ -7,11 +7,14 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.telemetry import TelemetryConfig
 
+from app.api.access import SECURITY_SCHEMES
 from app.api.edge import Edge
 from app.api.responses import PROBLEM, handle_errors
 from app.api.routes import (
     collections,
+    docs,
     exclusions,
     forecasts,
     health,
@@ -24,20 +27,39 @@ from app.api.schemas import Problem
 from app.service.core import Service
 from app.service.forecasting import ForecastQueue
 from app.service.health import load_default_backbone
+from app.service.keys import Keyring
 from app.service.upkeep import Upkeep
 
 # Routes are matched in order, so the busiest come first.
-ROUTERS = (forecasts, ingest, monitoring, collections, series, exclusions, jobs, health)
+ROUTERS = (forecasts, ingest, monitoring, collections, series, exclusions, jobs, health, docs)
 SUMMARY = "Forecasts from a frozen time-series model, corrected with its own past errors."
+# Its spans would hold query strings, and so series ids.
+NO_TELEMETRY: TelemetryConfig = {
+    "tracing": False,
+    "metrics": False,
+    "logs": False,
+    "operation_spans": False,
+    "auto_configure": False,
+}
+
+
+class Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        described = super().openapi()
+        described["components"]["securitySchemes"] = SECURITY_SCHEMES
+        return described
 
 
 def create_app(service: Service) -> FastAPI:
     """The store must have been migrated."""
+    keyring = Keyring(service.database, service.settings.admin_key)
+    keyring.refresh()
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         stop, upkeep = threading.Event(), Upkeep(service)
         threading.Thread(target=load_default_backbone, args=(service, stop), daemon=True).start()
+        threading.Thread(target=keyring.keep_fresh, args=(stop,), daemon=True).start()
         app.state.queue = ForecastQueue(service)
         upkeep.start()
         yield
@@ -49,15 +71,17 @@ def create_app(service: Service) -> FastAPI:
         "description": "A problem document.",
         "content": {PROBLEM: {"schema": Problem.model_json_schema()}},
     }
-    app = FastAPI(
+    app = Application(
         title="Aftercast",
         summary=SUMMARY,
         version=version("aftercast"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
+        telemetry=NO_TELEMETRY,
         responses={"4XX": refusal, "5XX": refusal},
     )
-    app.state.service = service
+    app.state.service, app.state.keyring = service, keyring
     app.add_middleware(
         Edge, max_body_bytes=service.settings.max_body_bytes, metrics=service.metrics
     )

@@ -10,6 +10,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.api.responses import unexpected
 from app.service.metrics import Metrics
 
+# Answers hold health data: no cache may keep one, and no other site may frame or embed one.
+PRIVATE = (
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"x-frame-options", b"DENY"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+)
+
 
 class Edge:
     def __init__(self, app: ASGIApp, *, max_body_bytes: int, metrics: Metrics) -> None:
@@ -22,7 +30,9 @@ class Edge:
 
         async def watched(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *PRIVATE]
             await send(message)
 
         try:
@@ -52,9 +62,17 @@ class Edge:
                         raise HTTPException(400, "The body is not valid gzip.") from None
                 room -= len(message.get("body", b""))
                 if room >= 0:
+                    if gzip and message["type"] == "http.request":
+                        _check_whole(message, ended=gzip.eof, after=gzip.unused_data)
                     return message
             raise HTTPException(
                 413, f"The body is over the limit of {self._limit} bytes, expanded."
             )
 
         return limited
+
+
+def _check_whole(message: Message, *, ended: bool, after: bytes) -> None:
+    """Part of a table would otherwise pass for all of it."""
+    if after or not (ended or message.get("more_body")):
+        raise HTTPException(400, "The body is not one whole gzip stream.")

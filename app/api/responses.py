@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 PROBLEM = "application/problem+json"
 MOST_FAULTS_NAMED = 3
+HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Json(JSONResponse):
@@ -33,7 +34,7 @@ def problem(
     # A caller's text may hold half of a surrogate pair, which JSON cannot.
     detail = detail.encode(errors="replace").decode()
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    headers = {**({"Retry-After": "1"} if status == 503 else {}), **(headers or {})}
+    headers = {**HEADERS_BY_STATUS.get(status, {}), **(headers or {})}
     return Json(body | {"detail": detail, **more}, status, headers, media_type=PROBLEM)
 
 

@@ -16,7 +16,7 @@ def erase_series(service: Service, name: str, series_name: str, *, block: bool =
         row = collection.row
         if block:
             check_id(series_name)
-            blocklist.add(connection, name, series_name)
+            blocklist.add(connection, [blocklist.digest_of(name, series_name)])
             if not series_store.by_names(connection, row.id, [series_name]):
                 return
         series_store.erase(connection, find_series(connection, collection, series_name).key)

@@ -1,7 +1,7 @@
-"""Ids of series that were erased for good. Only their digests are kept."""
+"""What must never come back, even by a restore: erased ids and revoked secrets, as digests."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, select
 
@@ -9,13 +9,18 @@ from app.store.database import chunked, upsert
 from app.store.tables import blocked_ids as table
 
 
-def digest_of(collection_name: str, series_name: str) -> str:
-    return hashlib.sha256(f"{collection_name}\0{series_name}".encode()).hexdigest()
+def digest_of(*parts: str) -> str:
+    """Of a collection's and a series' name, or of a secret, which is too random to be guessed."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
-def add(connection: Connection, collection_name: str, series_name: str) -> None:
-    row = {"digest": digest_of(collection_name, series_name)}
-    connection.execute(upsert(connection.dialect.name, table), row)
+def add(connection: Connection, digests: Iterable[str]) -> None:
+    if rows := [{"digest": digest} for digest in digests]:
+        connection.execute(upsert(connection.dialect.name, table), rows)
+
+
+def every(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(table).order_by(table.c.digest)).all()
 
 
 def among(connection: Connection, collection_name: str, series_names: Iterable[str]) -> set[str]:

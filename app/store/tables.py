@@ -198,6 +198,75 @@ deliveries = Table(
     UniqueConstraint("collection_id", "digest"),
 )
 
+# What a schedule last published for each series.
+outlooks = Table(
+    "outlooks",
+    metadata,
+    Column(
+        "series_id",
+        Key,
+        ForeignKey("series.id", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    required("origin", BigInteger),
+    required("settings", BigInteger),
+    required("fresh_until", BigInteger),
+    required("published", Json),
+    required("expected", LargeBinary),
+)
+
+# Types that remote write 1.0 declared, where a metric's name suggests the other.
+metric_types = Table(
+    "metric_types",
+    metadata,
+    owner("collection_id", "collections"),
+    required("name", Text),
+    required("counter", Boolean),
+    UniqueConstraint("collection_id", "name"),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("digest", Text, unique=True),
+    required("name", Text),
+    required("roles", Json),
+    # By name, so that a key can create its collection. Null is all of them.
+    Column("collections", Json),
+    required("created", Double),
+    Column("revoked", Double),
+)
+
+webhook_secrets = Table(
+    "webhook_secrets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    owner("collection_id", "collections"),
+    required("digest", Text),
+    # A signature can be checked only with the secret itself.
+    required("secret", Text),
+    required("created", Double),
+    UniqueConstraint("collection_id", "digest"),
+)
+
+nightscout_targets = Table(
+    "nightscout_targets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    owner("collection_id", "collections"),
+    required("digest", Text, unique=True),
+    # By name, since the series begins with the first upload.
+    required("series", Text),
+    Column("timezone", Text),
+    required("created", Double),
+    Index("nightscout_targets_by_series", "collection_id", "series"),
+)
+
+# One row an erasure whose bytes may still be in the database's files.
+scrubs = Table("scrubs", metadata, Column("id", Key, primary_key=True), sqlite_autoincrement=True)
+
 # It outlives its collection, so that one made anew under the same name refuses the ids too.
 blocked_ids = Table("blocked_ids", metadata, Column("digest", Text, primary_key=True))
 

@@ -11,6 +11,18 @@ KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("roles", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("collections", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("revoked", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
+    )
+    op.create_table(
         "blocked_ids",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("digest"),
@@ -45,6 +57,12 @@ def upgrade() -> None:
         sa.Column("slots", sa.LargeBinary(), nullable=False),
         sa.Column("samples", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "scrubs",
+        sa.Column("id", KEY, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "correctors",
@@ -88,6 +106,32 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_created"), "jobs", ["created"], unique=False)
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
     op.create_table(
+        "metric_types",
+        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("counter", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.UniqueConstraint("collection_id", "name"),
+    )
+    op.create_table(
+        "nightscout_targets",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("series", sa.Text(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=True),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
+    )
+    op.create_index(
+        "nightscout_targets_by_series",
+        "nightscout_targets",
+        ["collection_id", "series"],
+        unique=False,
+    )
+    op.create_table(
         "series",
         sa.Column("id", KEY, nullable=False),
         sa.Column("collection_id", KEY, nullable=False),
@@ -110,6 +154,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("collection_id", "name"),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "webhook_secrets",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("collection_id", KEY, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("collection_id", "digest"),
     )
     op.create_table(
         "corrector_files",
@@ -167,6 +222,17 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("NOT settled"),
         postgresql_where=sa.text("NOT settled"),
+    )
+    op.create_table(
+        "outlooks",
+        sa.Column("series_id", KEY, autoincrement=False, nullable=False),
+        sa.Column("origin", sa.BigInteger(), nullable=False),
+        sa.Column("settings", sa.BigInteger(), nullable=False),
+        sa.Column("fresh_until", sa.BigInteger(), nullable=False),
+        sa.Column("published", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("expected", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["series_id"], ["series.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("series_id"),
     )
     op.create_table(
         "windows",

@@ -1,18 +1,20 @@
 import math
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
+from fastapi import Path, Response
 
 from app.api import schemas
+from app.api.access import guarded_router, needs
 from app.api.bodies import ExclusionBody
 from app.api.parameters import CollectionName, TheService
 from app.api.responses import Json
 from app.service import exclusions
 
-router = APIRouter(prefix="/v1/collections/{collection}/exclusions", tags=["Exclusions"])
+router = guarded_router(prefix="/v1/collections/{collection}/exclusions", tag="Exclusions")
 
 
 @router.post("", status_code=201, response_model=schemas.Exclusion)
+@needs("admin")
 def post_exclusion(
     service: TheService, collection: CollectionName, body: ExclusionBody
 ) -> Response:
@@ -25,11 +27,13 @@ def post_exclusion(
 
 
 @router.get("", response_model=schemas.Exclusions)
+@needs("forecast")
 def list_exclusions(service: TheService, collection: CollectionName) -> Response:
     return Json({"exclusions": exclusions.list_exclusions(service, collection)})
 
 
 @router.delete("/{exclusion_id}", status_code=204)
+@needs("admin")
 def delete_exclusion(
     service: TheService,
     collection: CollectionName,

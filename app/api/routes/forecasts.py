@@ -1,22 +1,26 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import Path, Request, Response
 
 from app.api import schemas
+from app.api.access import grant_in, guarded_router, needs
 from app.api.bodies import ForecastsBody
 from app.api.parameters import CollectionName, TheService
 from app.api.responses import Json, problem
 from app.service import archive
 
-router = APIRouter(prefix="/v1/collections/{collection}", tags=["Forecasts"])
+router = guarded_router(prefix="/v1/collections/{collection}", tag="Forecasts")
 
 
 @router.post("/forecasts", response_model=schemas.Forecasts)
+@needs("forecast")
 async def post_forecasts(
     request: Request, collection: CollectionName, body: ForecastsBody
 ) -> Response:
     """Forecast each series. One that cannot be goes to `errors`, and spoils no other."""
+    if body.store and any(each.id and each.values is not None for each in body.series):
+        grant_in(request).require_role("ingest", purpose='Sending readings without "store": false')
     answer = await asyncio.wrap_future(
         request.app.state.queue.submit(collection, body.to_request())
     )
@@ -31,6 +35,7 @@ async def post_forecasts(
 
 
 @router.get("/forecasts/{forecast_id}", response_model=schemas.Forecast)
+@needs("forecast")
 def get_forecast(
     service: TheService,
     collection: CollectionName,

@@ -1,17 +1,19 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from app import limits
 from app.api import schemas
+from app.api.access import guarded_router, needs
 from app.api.parameters import NO_NUL, CollectionName, SeriesName, TheService, TimeInQuery
 from app.api.responses import Json
 from app.service import catalog, erasure
 
-router = APIRouter(prefix="/v1/collections/{collection}", tags=["Series"])
+router = guarded_router(prefix="/v1/collections/{collection}", tag="Series")
 
 
 @router.get("/series", response_model=schemas.SeriesPage)
+@needs("forecast")
 def list_series(
     service: TheService,
     collection: CollectionName,
@@ -25,6 +27,7 @@ def list_series(
 
 
 @router.delete("/series", status_code=204)
+@needs("admin")
 def delete_series(
     service: TheService, collection: CollectionName, series: SeriesName, block: bool = False
 ) -> None:
@@ -33,6 +36,7 @@ def delete_series(
 
 
 @router.get("/readings", response_model=schemas.Readings)
+@needs("forecast")
 def get_readings(
     service: TheService,
     collection: CollectionName,
