@@ -73,7 +73,7 @@ def _ablations(report: Report, gains: pd.DataFrame) -> None:
         # Every row averages the same backbones: those with the most ablations run.
         counts = wide.count()
         means = wide.loc[:, counts == counts.max()].T.groupby("metric").mean().T.dropna()
-        title = f"{domain}, averaging {average} ({(counts == counts.max()).sum() // 3} backbones)"
+        title = f"{domain}, averaging {average} (backbones: {(counts == counts.max()).sum() // 3})"
         columns[title] = means[list(METRICS)].map("{:+.1f}".format).agg(" / ".join, axis=1)
     table = pd.DataFrame(columns).reindex(ABLATED).dropna(how="all").rename_axis("method")
     report.table("ablations", "Ablations", table.reset_index(), f"{GAIN} MSE / MAE / CRPS.")

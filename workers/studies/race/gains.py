@@ -29,7 +29,8 @@ class Tested:
     @cached_property
     def counts(self) -> dict[str, tuple[Ints, Floats]]:
         """By subset: its windows, and how often each counts [resample, window]. Row 0 is as is."""
-        random, counts = np.random.default_rng(SEED), {}
+        random = np.random.default_rng(SEED)
+        counts: dict[str, tuple[Ints, Floats]] = {}
         for subset in np.unique(self.subsets).tolist():
             rows = np.flatnonzero(self.subsets == subset)
             owners, member = np.unique(self.series[rows], return_inverse=True)

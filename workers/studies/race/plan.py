@@ -27,8 +27,8 @@ METHODS: dict[str, Callable[[Trial], Floats]] = {
     "CERR": comparators.regressor,
     **{name: partial(corrected, variant=variant) for name, variant in (MAIN | ABLATIONS).items()},
 }
-# CGM's pool never holds the target's subset.
-NOT_ON_CGM = ("scope: own subset", "scope: other subsets")
+# CGM's pool is other studies: it never holds the target, and their dates have nothing in common.
+NOT_ON_CGM = ("scope: past only", "scope: own subset", "scope: other subsets")
 USE_ENCODER = ("RAF", "TS-RAG", "TS-RAG pretrained", "encoder: Bolt embedding")
 
 

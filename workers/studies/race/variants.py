@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import trim_mean
 
 from app.arrays import Floats, Ints
@@ -29,6 +30,8 @@ class Variant:
     target: str | None = "mse"  # what the gate learns to lower; None applies every proposal
 
 
+# In shares of each subset's mean base error, so that the largest unit does not set the threshold.
+BY_SUBSET = "relative mse"
 RACE = Variant()
 MAIN = {"RACE-TF": Variant(target=None), "RACE": RACE}
 ABLATIONS = {
@@ -43,6 +46,7 @@ ABLATIONS = {
     "scope: other subsets": Variant(key=race.KEY, scope="other subsets"),
     "encoder: recent steps": Variant(key="recent"),
     "encoder: Bolt embedding": Variant(key="embedding"),
+    "gate target: MSE by subset": Variant(target=BY_SUBSET),
     "gate target: MAE": Variant(target="mae"),
     "gate target: CRPS": Variant(target="crps"),
 }
@@ -93,20 +97,31 @@ def _global_bias(trial: Trial) -> Floats:
     return trim_mean(np.concatenate([evidence.proposal for _, evidence in found]), 0.05)
 
 
+def _subset_errors(trial: Trial) -> Floats:
+    """For each series, the frozen MSE on its subset's fit windows."""
+    windows, fit = trial.windows, trial.windows.parts["fit"]
+    errors = pd.Series(losses(trial.frozen[fit], windows.truth[fit])["mse"])
+    means = errors.groupby(windows.of_series("subset")[fit]).mean()
+    return means[means > 0].reindex([one.subset for one in windows.series], fill_value=1).to_numpy()
+
+
 def always(examples: Examples, evidence: Evidence) -> Floats:
     return race.shifted(examples.queries, evidence.shift, np.asarray(evidence.kept.any(axis=1)))
 
 
 def gate_of(trial: Trial, variant: Variant) -> Race:
     """Fitted, selected and calibrated by the service's code, with no test window in reach."""
+    units = _subset_errors(trial)
+    metric = "mse" if variant.target == BY_SUBSET else str(variant.target)
 
     def labelled(examples: Examples, evidence: Evidence) -> Labelled:
         before, after = (
-            losses(quantiles, examples.truth)[str(variant.target)]
+            losses(quantiles, examples.truth)[metric]
             for quantiles in (examples.queries.frozen, always(examples, evidence))
         )
         own = label(examples, evidence)
-        utility = (before - after)[evidence.kept.any(axis=1)]
+        unit = units[examples.queries.series] if variant.target == BY_SUBSET else 1
+        utility = ((before - after) / unit)[evidence.kept.any(axis=1)]
         return own if variant.target == RACE.target else replace(own, utility=utility)
 
     def fit() -> dict[str, np.ndarray]:

@@ -105,7 +105,7 @@ def synthetic(design: str, period: int, seed: int) -> Record:
     else:
         motifs = [waveform(period, random) for _ in range(MOTIFS)]
         pieces = [
-            np.pad(motifs[random.integers(MOTIFS)], (random.integers(2 * period), 0))
+            np.pad(motifs[random.integers(MOTIFS)], (int(random.integers(2 * period)), 0))
             for _ in range(SYNTHETIC_ROWS // period + 1)
         ]
         signal = np.concatenate(pieces)[:SYNTHETIC_ROWS]

@@ -122,6 +122,7 @@ def _synthetic(report: Report, results: Results) -> None:
             "correlation with L": correlation(own, "boundary", "period"),
             "with H": correlation(own, "boundary", "horizon"),
             "median deepest change, %": round(own["deepest"].median(), 1),
+            "median plain MSE at S = L": round(own["plain MSE at S = L"].median(), 3),
         }
         for point, own in found.groupby(["design", "network", "rate"])
     ]

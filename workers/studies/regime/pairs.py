@@ -10,6 +10,7 @@ from scipy.ndimage import median_filter
 from app.arrays import Floats
 
 RUN = ["network", "window", "horizon", "seed", "epochs", "rate", "stride"]
+FEWEST_TO_CORRELATE = 4
 
 
 def paired(runs: pd.DataFrame, on: Sequence[str]) -> pd.DataFrame:
@@ -54,10 +55,14 @@ def boundaries(pairs: pd.DataFrame) -> pd.DataFrame:
     for point, own in pairs.groupby(keys):
         changes = own.groupby("window")["change"].mean()
         found = boundary(changes.index.to_numpy(), changes.to_numpy())
-        rows.append([*point, found, changes.min(), len(changes)])
-    return pd.DataFrame(rows, columns=[*keys, "boundary", "deepest", "windows"])
+        covered = own.loc[own["window"] == own["period"], "base"].mean()
+        rows.append([*point, found, changes.min(), covered, len(changes)])
+    return pd.DataFrame(
+        rows, columns=[*keys, "boundary", "deepest", "plain MSE at S = L", "windows"]
+    )
 
 
 def correlation(rows: pd.DataFrame, one: str, other: str, method: str = "pearson") -> float:
     both = rows[[one, other]].astype(float).dropna()
-    return round(both.corr(method).iloc[0, 1], 2) if both.nunique().min() > 1 else np.nan
+    is_defined = len(both) >= FEWEST_TO_CORRELATE and both.nunique().min() > 1
+    return round(both.corr(method).iloc[0, 1], 2) if is_defined else np.nan

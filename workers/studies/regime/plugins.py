@@ -113,7 +113,7 @@ class Raft(Plain):
     def forward(self, windows: Tensor, origins: Tensor) -> Tensor:
         last = windows[:, :, -1:]
         pairs = zip(self.stretch, self.corpora, strict=True)
-        retrieved = sum(stretch(found.futures(origins)) for stretch, found in pairs)
+        retrieved = torch.stack([stretch(own.futures(origins)) for stretch, own in pairs]).sum(0)
         return last + self.join(torch.cat([self.network(windows - last), retrieved], dim=2))
 
 

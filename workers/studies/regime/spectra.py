@@ -31,7 +31,7 @@ def peak_period(train: np.ndarray) -> int | None:
 
 def peaks(study: Study, *, dataset: str) -> Result:
     channels = load_benchmark(study.data, dataset).train
-    found = list(filter(None, map(peak_period, channels))) or [np.nan]
+    found: list[float] = [lag for lag in map(peak_period, channels) if lag] or [np.nan]
     return {
         "period": median(found),
         "commonest": max(multimode(found)),
