@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aftercast.cli.files import progress_bar, read_files, report, with_read_options
-from app.errors import AftercastError, Conflict, InvalidInput
+from app.errors import AftercastError, InvalidInput
 
 if TYPE_CHECKING:
     from aftercast.cli.client import Client
@@ -47,6 +47,7 @@ def import_files(
 ) -> None:
     """Load files, or history from a Prometheus, through the running service."""
     from aftercast.cli.client import Client
+    from app.formats.destination import options_for, scale_to, settings_for
 
     if bool(files) == bool(prometheus) or bool(prometheus) != bool(query):
         raise InvalidInput("Give either files, or --prometheus URL with --query.")
@@ -54,7 +55,7 @@ def import_files(
     with client.http:
         existing = client.settings()
         if existing:
-            options = _for_collection(options, existing, collection)
+            options = options_for(options, existing, collection)
         if prometheus and query:
             from aftercast.cli.prometheus import pull
 
@@ -64,35 +65,14 @@ def import_files(
         else:
             dataset = read_files(files or [], options)
         if existing is None:
-            stated = {"unit": dataset.unit, "timezone": options.timezone}
-            settings = {"step": dataset.step, "profile": dataset.profile}
-            client.create(settings | {name: value for name, value in stated.items() if value})
+            client.create(settings_for(dataset, options))
         unit = existing.get("unit") if existing else dataset.unit
-        accepted = _upload(client, dataset, unit)
+        accepted = _upload(client, dataset, scale_to(dataset, unit))
     created = "" if existing else "the new collection "
     typer.echo(f"Imported {accepted:,} readings into {created}{collection}.")
 
 
-def _for_collection(options: "ReadOptions", settings: dict[str, Any], name: str) -> "ReadOptions":
-    """The options, with what the collection has already settled."""
-    for setting in ("step", "profile"):
-        if getattr(options, setting) not in (None, settings[setting]):
-            raise Conflict(
-                f"The collection {name} has {setting} {settings[setting]}: "
-                f"leave out --{setting}, or import into another."
-            )
-    settled = {"step": settings["step"]}
-    if settings["profile"] == "cgm":
-        settled["profile"] = "cgm"
-    if options.timezone is None and settings.get("timezone", "UTC") != "UTC":
-        settled["timezone"] = settings["timezone"]
-    return options.model_copy(update=settled)
-
-
-def _upload(client: "Client", dataset: "Dataset", unit: str | None) -> int:
-    from app.formats.glucose import factor
-
-    scale = factor(dataset.unit, unit) if dataset.unit and unit else 1.0
+def _upload(client: "Client", dataset: "Dataset", scale: float) -> int:
     total = sum(len(series.times) for series in dataset.series)
     sent = accepted = 0
     with progress_bar("Importing") as advance:

@@ -36,6 +36,12 @@ class Metrics:
             registry=registry,
         )
         self.readings = Counter("aftercast_readings", "Readings accepted.", registry=registry)
+        self.left_out = Counter(
+            "aftercast_samples_left_out",
+            "Remote-write samples that were not stored.",
+            ["reason"],
+            registry=registry,
+        )
         self.memory = Gauge(
             "aftercast_memory_windows", "Windows in this process's memories.", registry=registry
         )

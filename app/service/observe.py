@@ -36,7 +36,7 @@ def add_readings(
     service: Service, name: str, segments: Sequence[Segment], *, delivery: str | None = None
 ) -> Receipt:
     """Store readings durably, all or none. A `delivery` is applied once, however often it comes."""
-    return _observe(service, name, lambda *_: segments, delivery)
+    return observe(service, name, lambda *_: segments, delivery)
 
 
 def add_outcomes(
@@ -55,10 +55,10 @@ def add_outcomes(
             segments.append(Segment(series.name, outcome.values, start=start))
         return segments
 
-    return _observe(service, name, as_segments, delivery)
+    return observe(service, name, as_segments, delivery)
 
 
-def _observe(
+def observe(
     service: Service,
     name: str,
     segments_of: Callable[[Connection, Collection], Sequence[Segment]],

@@ -120,6 +120,7 @@ def _forecast(
     gate = float(correction.gate[row])
     thresholds = request.thresholds or collection.spec.thresholds_of(target.name)
     facts = _freshness(collection, target) | {
+        "asked": request.method,
         "start": target.start,
         "corrected_steps": min(horizon, frame.horizon) * applied,
         "levels": list(request.quantiles),
@@ -138,14 +139,22 @@ def _forecast(
     return Forecast(target.series, target.origin, target.start, method, frozen, served, facts)
 
 
+def stale_seconds(step: int) -> int:
+    return max(STALE_STEPS * step, STALE_SECONDS)
+
+
+def warm_readings(context: int) -> int:
+    return min(WARM_READINGS, context // 2)
+
+
 def _freshness(collection: Collection, target: Target) -> dict[str, Any]:
     step, length = collection.frame.step, collection.frame.context
     context = target.history[-length:]
     observed = np.flatnonzero(~np.isnan(context))
     last_observed = target.start - int(len(context) - observed[-1]) * step
-    if len(observed) < min(WARM_READINGS, length // 2):
+    if len(observed) < warm_readings(length):
         status = "warming_up"
-    elif time.time() - (last_observed + step) > max(STALE_STEPS * step, STALE_SECONDS):
+    elif time.time() - (last_observed + step) > stale_seconds(step):
         status = "stale"
     else:
         status = "ok"
