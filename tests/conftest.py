@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,10 +10,40 @@ from hypothesis import settings
 from app.api.application import create_app
 from app.service.core import Service
 from app.settings import Settings
+from benchmarks import programs
 from tests.fakes import LastValue
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# Tests in these folders that use `service_settings`, as `service` and `client` do, run on both.
+ON_BOTH_DATABASES = ("service", "store", "workers", "production")
+
+
+def pytest_generate_tests(metafunc):
+    area = metafunc.definition.path.parent.name
+    if "database" in metafunc.fixturenames and area in ON_BOTH_DATABASES:
+        metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def server_programs():
+    if missing := [name for name in programs.PROGRAMS if not shutil.which(name)]:
+        pytest.skip(f"{', '.join(missing)} not on PATH: see .ci/install-programs")
+
+
+@pytest.fixture(scope="session")
+def postgres(server_programs):
+    with programs.own_postgres("fsync=off") as running:
+        yield running
+
+
+@pytest.fixture
+def database(request):
+    """The URL of an empty PostgreSQL database, or None for the embedded one."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return None
+    return programs.new_database(request.getfixturevalue("postgres"))
 
 
 @pytest.fixture(scope="session")
@@ -25,10 +56,12 @@ def public_data():
 
 
 @pytest.fixture
-def service_settings(tmp_path):
+def service_settings(tmp_path, database):
     return Settings(
         data_dir=tmp_path / "data",
         cache_dir=tmp_path / "cache",
+        database_url=database,
+        redis_url=None,
         backbone="last-value",
         other_backbones=["other"],
         threads=1,

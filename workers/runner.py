@@ -4,16 +4,23 @@ import logging
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from app.errors import AftercastError, Unavailable
 from app.service.core import Service
 from app.store import jobs
 from workers.tasks import TASKS
+from workers.training.examples import Progress
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 1.0
+# How long the end of a job waits for a database that is down. After that the job is run again.
+RECORDING_SECONDS = 20
+
+Ending = dict[str, Any]  # the columns that the job's row is left with
+Perform = Callable[[Service, jobs.JobRow, Progress], Ending]
 
 
 class _Cancelled(BaseException):
@@ -48,39 +55,52 @@ class _Heartbeat:
                 logger.warning("Job %s could not report: %s", self._job.id, error)
 
 
-def run_job(service: Service, job_id: str) -> bool:
+def perform_here(service: Service, job: jobs.JobRow, progress: Progress) -> Ending:
+    try:
+        result = TASKS[job.kind](service, job, progress)
+    except Unavailable as error:
+        return jobs.retried(job, str(error))
+    except AftercastError as error:
+        return jobs.failed(str(error))
+    except Exception as error:
+        # Its message could hold values, so only its kind and place are logged.
+        kind, where = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        logger.error("Job %s failed with %s.\n%s", job.id, kind, where)
+        return jobs.failed(f"It failed with {kind}. See the worker's log.")
+    return {"status": "succeeded", "progress": 1.0, "result": result, "finished": time.time()}
+
+
+def run_job(service: Service, job_id: str, perform: Perform = perform_here) -> bool:
     """False if the job is not there to be claimed."""
     with service.database.write() as connection:
         job = jobs.claim(connection, job_id)
     if job is None:
         return False
     heartbeat = _Heartbeat(service, job)
-    ending: dict[str, Any]
     try:
-        result = TASKS[job.kind](service, job, heartbeat.progress)
-        ending = {"status": "succeeded", "progress": 1.0, "result": result}
+        _record(service, job, perform(service, job, heartbeat.progress))
     except _Cancelled:
-        return True
-    except AftercastError as error:
-        if isinstance(error, Unavailable) and job.attempts < jobs.MAX_ATTEMPTS:
-            ending = {"status": "queued"}
-        else:
-            ending = {"status": "failed", "error": str(error)}
-    except Exception as error:
-        # Its message could hold values, so only its kind and place are logged.
-        kind, where = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        logger.error("Job %s failed with %s.\n%s", job.id, kind, where)
-        ending = {"status": "failed", "error": f"It failed with {kind}. See the worker's log."}
+        pass
     finally:
         heartbeat.stop()
-    with service.database.write() as connection:
-        finished = None if ending["status"] == "queued" else time.time()
-        jobs.report(connection, job, finished=finished, **ending)
     return True
 
 
-def run_next(service: Service) -> bool:
+def _record(service: Service, job: jobs.JobRow, ending: Ending) -> None:
+    deadline = time.monotonic() + RECORDING_SECONDS
+    while True:
+        try:
+            with service.database.write() as connection:
+                jobs.report(connection, job, **ending)
+            return
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(HEARTBEAT_SECONDS)
+
+
+def run_next(service: Service, perform: Perform = perform_here) -> bool:
     """Run the oldest job that can start. False if there is none."""
     with service.database.read() as connection:
-        queued = jobs.queued(connection)
-    return any(run_job(service, job.id) for job in queued)
+        ready = jobs.startable(jobs.active(connection))
+    return any(run_job(service, job.id, perform) for job in ready)

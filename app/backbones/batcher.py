@@ -48,6 +48,8 @@ class Batcher(Generic[Group, Item, Result]):
     def submit(self, group: Group, item: Item, *, size: int) -> Future[Result]:
         waiting: _Waiting[Group, Item, Result] = _Waiting(group, item, size)
         with self._changed:
+            if self._closed:
+                raise Unavailable("The server is shutting down.")
             if self._queued_size >= self._capacity:
                 raise Unavailable(
                     f"The queue is at its limit of {self._capacity} series. Try again shortly."

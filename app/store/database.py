@@ -13,16 +13,18 @@ from typing import Any, TypeVar
 import orjson
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Connection, Insert, Table, create_engine, event, make_url, text
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from app.errors import Unavailable
+from app.errors import InvalidInput, Unavailable
 
 T = TypeVar("T")
 
 MIGRATION_LOCK = 0x0AF7E7CA57
+READ_ONLY_STATE = "25006"
 SQLITE_PRAGMAS = (
     "busy_timeout = 30000",
     "journal_mode = WAL",
@@ -30,22 +32,35 @@ SQLITE_PRAGMAS = (
     "secure_delete = ON",  # erased readings must not linger in free pages
     "journal_size_limit = 67108864",
 )
+POSTGRES_CONNECTION = {
+    "connect_timeout": "5",
+    # A server that vanishes without closing its connections is given up in about half a minute.
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "4",
+    "tcp_user_timeout": "30000",
+}
+# A replica that hangs in a transaction must not hold a collection's lock for ever.
+POSTGRES_TIMEOUTS = text(
+    "SELECT set_config('lock_timeout', '30s', true),"
+    " set_config('idle_in_transaction_session_timeout', '120s', true)"
+)
+# Writers that wait for a collection's lock each hold one of PostgreSQL's scarce connections.
+POSTGRES_WRITERS = 12
 
 
 class Database:
     def __init__(self, url: str) -> None:
-        address = make_url(url)
+        address = _parse(url)
         self.embedded = address.get_backend_name() == "sqlite"
         options: dict[str, Any]
         if self.embedded:
-            path = Path(address.database or "")
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(mode=0o600)
+            _create_private(Path(address.database or ""))
             options = {"connect_args": {"isolation_level": None}}
         else:
             address = address.set(drivername="postgresql+psycopg")
-            options = {"pool_pre_ping": True, "connect_args": {"connect_timeout": 5}}
+            address = address.set(query={**POSTGRES_CONNECTION, **address.query})
+            options = {"pool_pre_ping": True}
         self.engine = create_engine(
             address,
             pool_size=8,
@@ -59,34 +74,48 @@ class Database:
         if self.embedded:
             event.listen(self.engine, "connect", _configure_sqlite)
         # SQLite makes a second writer poll, so this process's writers queue here instead.
-        self._one_writer = threading.Lock() if self.embedded else contextlib.nullcontext()
+        self._writers = threading.Lock() if self.embedded else threading.Semaphore(POSTGRES_WRITERS)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Connection]:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (OperationalError, InterfaceError, PoolTimeout, sqlite3.OperationalError) as error:
+        except (DBAPIError, PoolTimeout, sqlite3.DatabaseError) as error:
+            if not _is_outage(error):
+                raise
             cause = error.orig if isinstance(error, DBAPIError) else error
-            raise Unavailable(f"The database failed: {str(cause).splitlines()[0]}") from error
+            first_line = str(cause).partition("\n")[0]
+            raise Unavailable(f"The database failed: {first_line}") from error
 
     @contextlib.contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Connection]:
-        """One transaction. One that is not `durable` survives a crash, but not a power cut."""
-        with self._one_writer, self.read() as connection, connection.begin():
+        """One transaction. One that is not `durable` survives a crash, but not a power cut.
+
+        On PostgreSQL all are durable. Replicas outlive its crash, and would keep in their memories
+        what it had lost, under versions that it then gives out again.
+        """
+        with self._writers, self.read() as connection, connection.begin():
             if self.embedded:
                 driver: Any = connection.connection.driver_connection
                 driver.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 driver.execute("BEGIN IMMEDIATE")
-            elif not durable:
-                connection.execute(text("SET LOCAL synchronous_commit = off"))
+            else:
+                connection.execute(POSTGRES_TIMEOUTS)
             yield connection
+
+    def file_lock(self, purpose: str) -> FileLock:
+        """A lock among the processes that share an embedded store. It ends with its holder."""
+        return FileLock(f"{self.engine.url.database}-{purpose}.lock")
 
     def migrate(self) -> None:
         config = Config()
         config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
-        with self.write() as connection:
+        # Of two that turn a new file to WAL at once, SQLite refuses one without waiting.
+        alone = self.file_lock("start") if self.embedded else contextlib.nullcontext()
+        with alone, self.write() as connection:
             if not self.embedded:
+                connection.execute(text("SET LOCAL lock_timeout = 0"))
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
@@ -95,11 +124,46 @@ class Database:
         """Empty SQLite's write-ahead log, which holds deleted rows. False if a reader kept it."""
         if not self.embedded:
             return True
-        with self._one_writer, self.read() as connection:
+        with self._writers, self.read() as connection:
             return not connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)")).one()[0]
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _parse(url: str) -> URL:
+    with contextlib.suppress(ArgumentError, ValueError):
+        address = make_url(url)
+        kind, has_file = address.get_backend_name(), address.database not in (None, "", ":memory:")
+        if kind in ("postgresql", "postgres") or (kind == "sqlite" and has_file):
+            return address
+    # It is not repeated, since it may hold a password.
+    raise InvalidInput(
+        "AFTERCAST_DATABASE_URL must look like postgresql://user@host/name or sqlite:///path."
+    )
+
+
+def _create_private(path: Path) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise Unavailable(f"The database could not be created: {error}") from error
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the database is at fault, and not the statement."""
+    if not isinstance(error, DBAPIError):
+        # SQLite reports a damaged file with the plain DatabaseError.
+        return type(error) in (PoolTimeout, sqlite3.OperationalError, sqlite3.DatabaseError)
+    return (
+        isinstance(error, OperationalError | InterfaceError)
+        or error.connection_invalidated
+        # After a failover, the old primary answers as a standby.
+        or getattr(error.orig, "sqlstate", None) == READ_ONLY_STATE
+        or type(error.orig) is sqlite3.DatabaseError
+    )
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
@@ -114,7 +178,7 @@ def upsert(dialect: str, table: Table, *, replace: tuple[str, ...] = ()) -> Inse
     if not replace:
         return statement.on_conflict_do_nothing()
     changes = {name: statement.excluded[name] for name in replace}
-    return statement.on_conflict_do_update(list(table.primary_key), set_=changes)
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
 
 def chunked(items: Sequence[T], size: int = 5000) -> Iterator[list[T]]:

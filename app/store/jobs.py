@@ -16,8 +16,10 @@ STATUSES = ("queued", "running", "succeeded", "failed", "cancelled")
 ACTIVE = STATUSES[:2]
 MAX_ATTEMPTS = 5
 KEPT = 1000
+DIED = "Its worker died, perhaps for lack of memory."
 
 _ALL = select(table, collections.c.name.label("collection")).outerjoin(collections)
+_ACTIVE = _ALL.where(table.c.status.in_(ACTIVE)).order_by(table.c.created)
 
 
 def add(
@@ -46,6 +48,21 @@ def queued(connection: Connection, collection_id: int | None = None) -> Sequence
     if collection_id is not None:
         query = query.where(table.c.collection_id == collection_id)
     return connection.execute(query).all()
+
+
+def active(connection: Connection) -> Sequence[JobRow]:
+    return connection.execute(_ACTIVE).all()
+
+
+def startable(active_jobs: Sequence[JobRow]) -> list[JobRow]:
+    """The queued ones, oldest first, but one for each collection and none for a busy one."""
+    taken = {job.collection_id for job in active_jobs if job.status == "running"}
+    ready = []
+    for job in active_jobs:
+        if job.status == "queued" and (job.collection_id is None or job.collection_id not in taken):
+            ready.append(job)
+            taken.add(job.collection_id)
+    return ready
 
 
 def counts(connection: Connection) -> dict[str, int]:
@@ -85,6 +102,33 @@ def report(connection: Connection, job: JobRow, **columns: Any) -> bool:
     return connection.execute(mine.values(heartbeat=time.time(), **columns)).rowcount == 1
 
 
+def failed(error: str) -> dict[str, Any]:
+    return {"status": "failed", "error": error, "finished": time.time()}
+
+
+def retried(job: JobRow, error: str) -> dict[str, Any]:
+    """The columns that queue a job again, or fail it if that was its last attempt."""
+    if job.attempts < MAX_ATTEMPTS:
+        return {"status": "queued"}
+    return failed(f"It was tried {MAX_ATTEMPTS} times. {error}")
+
+
+def handed_back(job: JobRow) -> dict[str, Any]:
+    """The columns that queue a job again, when its worker was stopped on purpose."""
+    return {"status": "queued", "attempts": job.attempts - 1}
+
+
+def rescue(connection: Connection, job: JobRow) -> None:
+    """Retry a running job whose worker has died, unless it has reported since it was read."""
+    silent = update(table).filter_by(id=job.id, status="running", heartbeat=job.heartbeat)
+    connection.execute(silent.values(retried(job, DIED)))
+
+
+def expire(connection: Connection) -> None:
+    old = select(table.c.id).order_by(table.c.created.desc()).offset(KEPT)
+    connection.execute(delete(table).where(table.c.id.in_(old), table.c.status.not_in(ACTIVE)))
+
+
 def recover(connection: Connection, *, silent_since: float) -> None:
     """Queue again the jobs whose worker has died, or fail those that keep killing it."""
     lost = update(table).where(table.c.status == "running", table.c.heartbeat < silent_since)
@@ -92,8 +136,3 @@ def recover(connection: Connection, *, silent_since: float) -> None:
     hopeless = lost.where(table.c.attempts >= MAX_ATTEMPTS)
     connection.execute(hopeless.values(status="failed", error=error, finished=time.time()))
     connection.execute(lost.values(status="queued"))
-
-
-def expire(connection: Connection) -> None:
-    old = select(table.c.id).order_by(table.c.created.desc()).offset(KEPT)
-    connection.execute(delete(table).where(table.c.id.in_(old), table.c.status.not_in(ACTIVE)))
