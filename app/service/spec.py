@@ -3,6 +3,8 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -12,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    RootModel,
     ValidationError,
     model_validator,
 )
@@ -21,8 +24,13 @@ from app.arrays import Floats
 from app.errors import InvalidInput
 from app.formats.durations import parse_duration
 from app.formats.glucose import MG_DL, factor
+from app.formats.labels import NAME, labels_of
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+MAX_RULES, MAX_MATCHERS, MAX_PATTERN, MAX_LEADS = 64, 8, 200, 8
+USUAL_LEADS = (900, 3600, 4 * 3600, 24 * 3600)
+USUAL_ANOMALY_LEAD = 1800
+REMEMBERED_SERIES = 200_000
 
 
 def _seconds(value: Any) -> Any:
@@ -84,6 +92,78 @@ AnyThresholds = Annotated[
     Thresholds, BeforeValidator(_both_ways, json_schema_input_type=Thresholds | Levels)
 ]
 
+Pattern = Annotated[str, Field(max_length=MAX_PATTERN, pattern=r"^[^\x00]*$")]
+
+
+class Sensitivity(Strict):
+    """Which departures from the forecast count. Any other scores 0."""
+
+    direction: Literal["both", "above", "below"] = "both"
+    min_deviation: Number = Field(0.0, ge=0, description="In the series' unit.")
+    min_share: Number = Field(0.1, ge=0, description="Of the forecast's median.")
+
+
+class Anomaly(Sensitivity):
+    lead: Duration | None = Field(None, description="How much earlier the forecast was made.")
+
+
+class Schedule(Strict):
+    """Forecast every live series, and publish the result for Prometheus to scrape."""
+
+    every: Duration | None = Field(None, description="Left out, at every step.")
+    leads: tuple[Duration, ...] | None = Field(None, min_length=1, max_length=MAX_LEADS)
+    band: Number = Field(0.8, gt=0, le=0.98, description="The share that the band should cover.")
+
+
+class Traits(Strict):
+    kind: Literal["gauge", "counter", "ignored"] | None = None
+    bounds: Bounds | None = None
+    thresholds: AnyThresholds | None = None
+    anomaly: Sensitivity | None = None
+
+
+class Rule(Traits):
+    """Settings for the series whose labels match."""
+
+    # Globs, not regular expressions, so that no pattern can take more than linear passes.
+    match: dict[Pattern, Pattern] = Field(
+        max_length=MAX_MATCHERS, description="Label to pattern, with `*`, `?` and `[…]`."
+    )
+
+
+NO_TRAITS = Traits()
+
+
+class Rules(RootModel[Annotated[tuple[Rule, ...], Field(max_length=MAX_RULES)]], frozen=True):
+    """Each setting comes from the first matching rule that states it."""
+
+    @cached_property
+    def _by_series(self) -> dict[str, Traits]:
+        return {}
+
+    def traits_of(self, series_name: str | None) -> Traits:
+        if series_name is None or not self.root:
+            return NO_TRAITS
+        known = self._by_series
+        if (traits := known.get(series_name)) is None:
+            if len(known) >= REMEMBERED_SERIES:
+                known.clear()
+            traits = known[series_name] = self._matched(series_name)
+        return traits
+
+    def _matched(self, series_name: str) -> Traits:
+        labels = labels_of(series_name) or {NAME: series_name}
+        rules = [
+            rule
+            for rule in self.root
+            if all(fnmatchcase(labels.get(name, ""), glob) for name, glob in rule.match.items())
+        ]
+        if len(rules) <= 1:
+            return rules[0] if rules else NO_TRAITS
+        stated = {name: value for rule in rules[::-1] for name, value in rule if value is not None}
+        return Traits(**{name: stated.get(name) for name in Traits.model_fields})
+
+
 GLUCOSE_DEFAULTS: dict[str, dict[str, Any]] = {
     "mg/dL": {
         "bounds": {"lower": 39, "upper": 501},
@@ -109,6 +189,9 @@ class Spec(Strict):
     unit: Literal["mg/dL", "mmol/L"] | None = Field(None, description="For the `cgm` profile.")
     bounds: Bounds | None = None
     thresholds: AnyThresholds = Thresholds()
+    rules: Rules = Field(default_factory=lambda: Rules(()))
+    anomaly: Anomaly = Anomaly()
+    schedule: Schedule | None = None
     memory_cap: Whole = Field(50_000, ge=1, le=10_000_000, description="Windows.")
     forecast_cap: Whole = Field(20_000, ge=1, le=10_000_000, description="Scored forecasts kept.")
     retention: Duration | None = Field(None, description="Readings older than this are erased.")
@@ -133,18 +216,61 @@ class Spec(Strict):
             raise ValueError("unit is only for the 'cgm' profile")
         return self
 
+    @model_validator(mode="after")
+    def _in_whole_steps(self) -> Self:
+        schedule = self.schedule or Schedule()
+        if (schedule.every or 0) % self.step:
+            raise ValueError(f"schedule.every must be a multiple of the step, {self.step} seconds")
+        leads = [("schedule.leads", lead) for lead in schedule.leads or ()]
+        for field, lead in [*leads, ("anomaly.lead", self.anomaly.lead)]:
+            if lead and not self._reaches(lead):
+                raise ValueError(
+                    f"{field} must be a multiple of the step, {self.step} seconds, and within the "
+                    f"horizon, {self.horizon * self.step} seconds; {lead} seconds is not"
+                )
+        return self
+
+    def _reaches(self, lead: int) -> bool:
+        return not lead % self.step and lead <= self.horizon * self.step
+
+    @property
+    def leads(self) -> list[int]:
+        """Seconds ahead, of the steps that a schedule publishes."""
+        stated = self.schedule and self.schedule.leads
+        usual = [lead for lead in USUAL_LEADS if self._reaches(lead)]
+        return sorted(set(stated or usual or [self.horizon * self.step]))
+
+    @property
+    def anomaly_steps(self) -> int:
+        """A reading is scored against this step, from 1, of an earlier forecast."""
+        return min(max((self.anomaly.lead or USUAL_ANOMALY_LEAD) // self.step, 1), self.horizon)
+
     @property
     def to_mg_dl(self) -> float:
         return factor(self.unit or MG_DL, MG_DL)
 
     def bounds_of(self, series_name: str | None, history: Floats) -> tuple[float, float]:
-        lower, upper = self.bounds.pair if self.bounds else (-math.inf, math.inf)
+        bounds = self.rules.traits_of(series_name).bounds or self.bounds
+        lower, upper = bounds.pair if bounds else (-math.inf, math.inf)
         if self.profile == "cloud" and lower == -math.inf and upper > 0 and not (history < 0).any():
             lower = 0.0
         return lower, upper
 
     def thresholds_of(self, series_name: str | None) -> Thresholds:
-        return self.thresholds
+        return self.rules.traits_of(series_name).thresholds or self.thresholds
+
+    def sensitivity_of(self, series_name: str) -> Sensitivity:
+        return self.rules.traits_of(series_name).anomaly or self.anomaly
+
+    def is_counter(self, series_name: str, *, otherwise: bool) -> bool:
+        kind = self.rules.traits_of(series_name).kind
+        return otherwise if kind is None else kind == "counter"
+
+    @property
+    def most_thresholds(self) -> int:
+        """Of any one series."""
+        stated = [self.thresholds, *(rule.thresholds for rule in self.rules.root)]
+        return max(len(each.below) + len(each.above) for each in stated if each)
 
 
 def parse_spec(settings: dict[str, Any]) -> Spec:

@@ -1,14 +1,15 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response, UploadFile
+from fastapi import Query, Response, UploadFile
 from pydantic import BaseModel, Field
 
+from app.api.access import TheGrant, guarded_router, needs
 from app.api.parameters import CollectionName, TheService
 from app.api.responses import Json
 from app.formats.options import ReadOptions
 from app.service import uploads
 
-router = APIRouter(tags=["Readings"])
+router = guarded_router(tag="Readings")
 
 
 class Upload(BaseModel):
@@ -31,14 +32,16 @@ class Upload(BaseModel):
 
 
 @router.post("/files", response_model=Upload)
+@needs("ingest")
 def post_file(
     service: TheService,
+    grant: TheGrant,
     collection: CollectionName,
     file: UploadFile,
     options: Annotated[ReadOptions, Query()],
 ) -> Response:
-    """Store a file's readings, all or none. The collection is created if need be."""
-    data = file.file.read()
+    """Store a file's readings, all or none. An admin's upload creates a missing collection."""
+    data, create = file.file.read(), "admin" in grant.roles
     return Json(
-        uploads.upload(service, collection, file.filename or "", data, options, create=True)
+        uploads.upload(service, collection, file.filename or "", data, options, create=create)
     )

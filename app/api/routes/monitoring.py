@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from app.api.routes import files
+from app.api.routes import files, outputs, prometheus
 
 router = APIRouter(prefix="/v1/collections/{collection}")
-for routes in (files,):
+for routes in (prometheus, files, outputs):
     router.include_router(routes.router)

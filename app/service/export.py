@@ -1,0 +1,134 @@
+"""A collection's stored forecasts, or their scores, as a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from app.arrays import Floats
+from app.correction.quantiles import LEVELS, MEDIAN
+from app.correction.scoring import summarise
+from app.service import cards
+from app.service.answers import Forecast
+from app.service.catalog import find_series
+from app.service.collection import Collection
+from app.service.core import Service
+from app.service.forecast_ids import forecast_id
+from app.service.scores import SIDES
+from app.store import exports
+from app.store import series as series_store
+from app.store.database import chunked
+from app.store.series import Series
+
+# Each page is read on its own, so a slow download holds no connection.
+PAGE = 256
+_NAMING = {"series": "text", "forecast_id": "text", "start": "time", "method": "text"}
+_LOSSES = ("mse", "mae", "crps")
+_SCORES = [(side, loss) for side in SIDES for loss in _LOSSES]
+_SCORES += [(side, f"coverage{band}") for side in SIDES[:2] for band in (80, 98)]
+COLUMNS = {
+    "forecasts": _NAMING
+    | {"status": "text", "time": "time", "lead": "whole"}
+    | dict.fromkeys(["actual", "point", "frozen_point", *(f"q{q}" for q in LEVELS)], "number"),
+    "scores": _NAMING
+    | {"steps": "whole"}
+    | dict.fromkeys([f"{side}_{loss}" for side, loss in _SCORES], "number"),
+}
+
+Columns = dict[str, Any]  # an array each, or one value for all of a forecast's rows
+
+
+def export(
+    service: Service, name: str, table: str, format: str, series_name: str | None = None
+) -> Iterator[bytes]:
+    """A wrong name raises at once, not when the first bytes are asked for."""
+    from app.formats.exports import as_text_cell, encode  # it imports pyarrow
+
+    with service.reading(name) as (connection, collection):
+        if series_name is None:
+            members = series_store.every(connection, collection.id)
+        else:
+            members = [find_series(connection, collection, series_name)]
+    shown = as_text_cell if format == "csv" else str
+    return encode(COLUMNS[table], _pieces(service, collection, members, table, shown), format)
+
+
+def _pieces(
+    service: Service,
+    collection: Collection,
+    members: Sequence[Series],
+    table: str,
+    shown: Callable[[str], str],
+) -> Iterator[Columns]:
+    for group in chunked(members, PAGE):
+        by_id, after = {series.key: series for series in group}, None
+        while True:
+            with service.database.read() as connection:
+                rows = exports.page(connection, list(by_id), after=after, limit=PAGE)
+                parts = []
+                for row in rows:
+                    series = by_id[row.series_id]
+                    forecast = Forecast.from_row(row, series)
+                    if table == "forecasts":
+                        part = _steps(connection, collection, series, forecast)
+                    elif not (part := _scores(connection, collection, series, forecast, row)):
+                        continue
+                    part["series"] = shown(series.name)
+                    part["forecast_id"] = forecast_id(series, row.origin, row.digest)
+                    parts.append(part | {"start": forecast.start, "method": forecast.method})
+            if parts:
+                yield _joined(parts)
+            if len(rows) < PAGE:
+                break
+            after = rows[-1]
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    lengths = [len(part["lead"]) if "lead" in part else 1 for part in parts]
+    return {
+        name: np.concatenate([part[name] for part in parts])
+        if isinstance(first, np.ndarray)
+        else np.array([part[name] for part in parts], object).repeat(lengths)
+        for name, first in parts[0].items()
+    }
+
+
+def _truth(
+    connection: Connection, collection: Collection, series: Series, forecast: Forecast
+) -> Floats:
+    stop = forecast.origin + forecast.served.shape[1]
+    return collection.record(connection, series, forecast.origin, stop)
+
+
+def _steps(
+    connection: Connection, collection: Collection, series: Series, forecast: Forecast
+) -> Columns:
+    step = collection.spec.step
+    leads = step * np.arange(1, forecast.served.shape[1] + 1)
+    return {
+        "status": forecast.facts["status"],
+        "time": forecast.start + leads - step,
+        "lead": leads,
+        "actual": _truth(connection, collection, series, forecast),
+        "point": forecast.served[MEDIAN],
+        "frozen_point": forecast.frozen[MEDIAN],
+        **{f"q{level}": row for level, row in zip(LEVELS, forecast.served, strict=True)},
+    }
+
+
+def _scores(
+    connection: Connection, collection: Collection, series: Series, forecast: Forecast, row: Any
+) -> Columns:
+    """Empty for a forecast that `GET /scores` does not count either."""
+    card = row.card
+    if not row.settled:
+        truth = _truth(connection, collection, series, forecast)
+        truth[max(series.closed_slot + 1 - row.origin, 0) :] = np.nan
+        card = None if np.isnan(truth).all() else cards.score(forecast, truth, collection.spec)
+    if card is None:
+        return {}
+    scorecard = cards.Cards.unpack([card])
+    sides = {side: summarise(scorecard.marks(side)) for side in SIDES}
+    steps = int(np.count_nonzero(~np.isnan(scorecard["truth"])))
+    return {"steps": steps, **{f"{side}_{loss}": sides[side][loss] for side, loss in _SCORES}}

@@ -1,0 +1,148 @@
+"""Take in what Prometheus remote-writes.
+
+A sender drops a whole batch on a 4xx and repeats it for ever on a 5xx. So what cannot be stored
+is left out and counted, and the rest of the batch is kept.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from app import limits
+from app.errors import TooLarge
+from app.formats import remote_write
+from app.formats.dataset import SeriesReadings
+from app.formats.labels import is_counter
+from app.service import exposition, observe
+from app.service.collection import Collection
+from app.service.core import Service
+from app.service.draft import Draft, draw_up
+from app.service.segments import Segment
+from app.store import blocks, metric_types
+from app.store import series as series_store
+from app.store.database import chunked
+from app.store.series import Series
+
+# What we publish comes back, as do the alerts on it. Forecasting those would feed on itself.
+OUR_OWN = frozenset([*exposition.FAMILIES, "ALERTS", "ALERTS_FOR_STATE"])
+OUR_RECORDING_RULES = "aftercast:"
+NO_ROOM = "over the limit of live series"
+MAX_METRIC_TYPES = 100_000
+# 1.0 declares types once a minute, so a series this young may have been guessed wrong.
+GUESSING_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Written:
+    samples: int
+    refusal: TooLarge | None  # why some were not stored, where the sender should hear of it
+
+
+def write(service: Service, name: str, body: bytes, content_type: str) -> Written:
+    request = remote_write.parse(body, content_type, {})
+    left_out = Counter(request.skipped)
+    if request.counters or not request.series:
+        _declare(service, name, request.counters)
+    written, refusal = 0, None
+    for piece in chunked(request.series, limits.MAX_SERIES_A_REQUEST):
+        with (
+            service.metrics.stages.labels("readings").time(),
+            service.writing(name) as (connection, collection),
+        ):
+            segments = _segments(connection, collection, piece, request.version, left_out)
+            draft = _drawn_up(connection, collection, segments)
+            try:
+                observe.save(service, connection, collection, draft)
+            except TooLarge as error:
+                refusal = error
+                segments = _with_room(service, connection, collection, draft, segments, left_out)
+                draft = draw_up(connection, collection, segments)
+                observe.save(service, connection, collection, draft)
+        service.histories.publish(collection, draft)
+        written += sum(len(each.values) for each in segments if each.id not in draft.blocked)
+    for reason, count in left_out.items():
+        service.metrics.left_out.labels(reason).inc(count)
+    if refusal:
+        refusal = TooLarge(
+            f"{refusal} {left_out[NO_ROOM]:,} samples of new series were left out, "
+            f"and {written:,} were stored."
+        )
+    return Written(written, refusal)
+
+
+def _declare(service: Service, name: str, counters: Mapping[str, bool]) -> None:
+    """They are stored, or a restart or another replica would go back to guessing."""
+    names = [metric for metric in counters if "\0" not in metric]
+    surprises = {m: counters[m] for m in names if counters[m] != is_counter(m, {})}
+    with service.reading(name) as (connection, collection):
+        if metric_types.among(connection, collection.id, names) == surprises:
+            return
+    with service.writing(name) as (connection, collection):
+        metric_types.remove(connection, collection.id, names)
+        if metric_types.count(connection, collection.id) + len(surprises) > MAX_METRIC_TYPES:
+            raise TooLarge(f"The collection is at its limit of {MAX_METRIC_TYPES} metric types.")
+        metric_types.add(connection, collection.id, surprises)
+
+
+def _segments(
+    connection: Connection,
+    collection: Collection,
+    series: Sequence[SeriesReadings],
+    version: int,
+    left_out: Counter[str],
+) -> list[Segment]:
+    spec, metrics = collection.spec, [each.id.partition("{")[0] for each in series]
+    declared = {}
+    if version == 1:
+        declared = metric_types.among(connection, collection.id, list(set(metrics)))
+    segments = []
+    for each, metric in zip(series, metrics, strict=True):
+        if metric in OUR_OWN or metric.startswith(OUR_RECORDING_RULES):
+            left_out["our own series"] += len(each.values)
+        elif spec.rules.traits_of(each.id).kind == "ignored":
+            left_out["ignored by a rule"] += len(each.values)
+        else:
+            counter = spec.is_counter(each.id, otherwise=declared.get(metric, each.counter))
+            segments.append(Segment(each.id, each.values, times=each.times, counter=counter))
+    return segments
+
+
+def _drawn_up(connection: Connection, collection: Collection, segments: list[Segment]) -> Draft:
+    draft = draw_up(connection, collection, segments)
+    changed_kind = [
+        stored
+        for each in segments
+        if (stored := draft.before.get(each.id)) and each.counter != bool(stored.last_counter)
+    ]
+    for series in changed_kind:
+        _change_kind(connection, collection, series)
+    return draw_up(connection, collection, segments) if changed_kind else draft
+
+
+def _change_kind(connection: Connection, collection: Collection, series: Series) -> None:
+    """A young series starts afresh: one total among its rates would spoil a whole context."""
+    series = replace(series, last_counter=None, version=collection.row.version)
+    if collection.time_of(series, series.first_slot + 1) > time.time() - GUESSING_SECONDS:
+        blocks.erase(connection, [series.key])
+        series.first_slot, series.last_slot = 0, -1
+    series_store.save(connection, collection.id, [series])
+
+
+def _with_room(
+    service: Service,
+    connection: Connection,
+    collection: Collection,
+    draft: Draft,
+    segments: list[Segment],
+    left_out: Counter[str],
+) -> list[Segment]:
+    """The segments of known series, and of as many new ones as there is room for."""
+    since = time.time() - limits.IDLE_SECONDS
+    live = series_store.count(connection, collection.id, written_since=since)
+    new = [each for each in segments if each.id not in draft.before]
+    room = max(service.settings.max_live_series - live, 0)
+    left_out[NO_ROOM] += sum(len(each.values) for each in new[room:])
+    return [each for each in segments if each.id in draft.before] + new[:room]
