@@ -13,7 +13,7 @@ from app.errors import NotFound
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.learned import Learned
-from app.store import collections, correctors, windows
+from app.store import collections, correctors, scrubs, windows
 from app.store import series as series_store
 from workers.backfill import backfill
 from workers.selection import Trial, select
@@ -173,10 +173,13 @@ def _put_into_use(service: Service, collection: Collection, fitted: Fitted | Non
         condemned = old is not None and old.erasures != basis.erasures
         if current.serving != serving or condemned:
             correctors.retire(connection, basis.id)
+        if condemned:
+            scrubs.request(connection)
         if current.serving != serving:
             windows.remove_other_lineages(connection, basis.id, serving.lineage)
             series_store.change_all(connection, basis.id, guard=None)
-            collections.change(connection, basis.id, serving=asdict(serving))
+            removals = current.row.removals + 1
+            collections.change(connection, basis.id, serving=asdict(serving), removals=removals)
         collections.change(connection, basis.id, windows_fitted=basis.windows_admitted)
         if current.row.erasures == basis.erasures:
             collections.change(connection, basis.id, erased_at=None)
@@ -194,6 +197,4 @@ def _put_into_use(service: Service, collection: Collection, fitted: Fitted | Non
                 erasures=basis.erasures,
                 newest_window=fitted.newest_window,
             )
-    if condemned:
-        service.database.scrub()
     return outcome

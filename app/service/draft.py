@@ -68,6 +68,10 @@ def draw_up(
     members: dict[str, int] = {}
     parts = []
     for arrival, segment in enumerate(segments, 1):
+        if spec.rules and segment.times is not None:
+            segment = replace(
+                segment, counter=spec.is_counter(segment.id, otherwise=segment.counter)
+            )
         series = _series_for(draft, segment, collection)
         if series is None or not len(segment.values):
             continue

@@ -10,7 +10,7 @@ from app.memory.eviction import choose_evictions
 from app.service import jobs as job_service
 from app.service.collection import Collection
 from app.service.core import Service
-from app.store import collections, correctors, forecasts, jobs, windows
+from app.store import collections, correctors, forecasts, jobs, scrubs, windows
 
 # Evidence must grow by these shares before a job is worth its cost.
 BACKFILL_GROWTH, REFIT_GROWTH = 0.1, 0.25
@@ -37,8 +37,8 @@ def evict(service: Service, name: str) -> None:
 
 
 def expire(service: Service, collection: Collection) -> None:
-    # Without the collection's lock, which would count as a change and call for more upkeep.
     with service.database.write(durable=False) as connection:
+        collections.hold(connection, collection.id)
         for tracked in (True, False):
             forecasts.expire(
                 connection, collection.id, tracked=tracked, keep=collection.spec.forecast_cap
@@ -95,4 +95,4 @@ def enforce_erasure(service: Service, collection: Collection) -> None:
         with service.writing(collection.name) as (connection, current):
             if is_overdue(current):
                 correctors.retire(connection, current.id)
-        service.database.scrub()
+                scrubs.request(connection)

@@ -50,8 +50,9 @@ class ForecastRequest:
     def check(self, collection: Collection) -> None:
         if len(self.queries) > limits.MAX_SERIES_A_REQUEST:
             raise TooLarge(f"A request may hold at most {limits.MAX_SERIES_A_REQUEST} series.")
-        thresholds = self.thresholds or collection.spec.thresholds
-        rows = 2 * (len(self.quantiles) + 1 + len(thresholds.below) + len(thresholds.above))
+        own = self.thresholds
+        thresholds = len(own.below) + len(own.above) if own else collection.spec.most_thresholds
+        rows = 2 * (len(self.quantiles) + 1 + thresholds)
         numbers = len(self.queries) * (self.horizon or collection.frame.horizon) * rows
         if numbers > limits.MAX_FORECAST_NUMBERS:
             raise TooLarge(

@@ -7,18 +7,16 @@ from collections.abc import Callable, Hashable
 
 from app import limits
 from app.errors import NotFound, Unavailable
-from app.service import growth, jobs, settle
+from app.service import growth, jobs, retention, settle
 from app.service.collection import Collection
 from app.service.core import Service
-from app.store import collections, deliveries
+from app.store import collections, deliveries, scrubs
 from app.store import jobs as job_store
 from app.store import series as series_store
 
 logger = logging.getLogger(__name__)
 
 INTERVAL_SECONDS = 1.0
-# A running job that has not reported for this long has lost its worker.
-SILENCE_SECONDS = 30
 
 
 class Upkeep:
@@ -69,9 +67,10 @@ class Upkeep:
         service.forget({view.id for view in views})
         for view in views:
             self._attempt(self._tend, view)
-        if self._every(SILENCE_SECONDS / 3, "jobs"):
+        if self._every(5, "scrub"):
+            scrubs.attempt(service.database)
+        if self._every(10, "jobs"):
             with service.database.write(durable=False) as connection:
-                job_store.recover(connection, silent_since=time.time() - SILENCE_SECONDS)
                 job_store.expire(connection)
                 deliveries.expire(connection)
 
@@ -98,6 +97,8 @@ class Upkeep:
             with service.database.read() as connection:
                 since = time.time() - limits.IDLE_SECONDS
                 service.fleet_sizes[key] = series_store.count(connection, key, written_since=since)
+        if self._every(60, ("retention", key)):
+            retention.expire_readings(service, collection)
         growth.enforce_erasure(service, collection)
         growth.request_due_job(service, collection)
         self._tend_memory(name, key)

@@ -37,6 +37,11 @@ def lock(connection: Connection, name: str) -> CollectionRow:
     return _found(connection.execute(_LOCK, {"wanted": name}).first(), name)
 
 
+def hold(connection: Connection, collection_id: int) -> None:
+    """Shut out the collection's writers until commit, without counting as a change."""
+    connection.execute(select(table.c.id).where(table.c.id == collection_id).with_for_update())
+
+
 def create_if_absent(
     connection: Connection, name: str, *, spec: dict[str, Any], serving: dict[str, Any]
 ) -> None:
