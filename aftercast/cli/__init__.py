@@ -6,11 +6,13 @@ import sys
 import typer
 
 from aftercast.cli.backtest import backtest
+from aftercast.cli.backup import backup, blocklist_app, restore
 from aftercast.cli.importing import import_files
 from aftercast.cli.keys import keys_app
 from aftercast.cli.screen import screen
 from aftercast.cli.serve import serve
 from aftercast.cli.study import study_app
+from aftercast.cli.worker import worker
 from app.errors import AftercastError
 from app.logs import configure_logging
 
@@ -22,11 +24,15 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 cli.command()(serve)
+cli.command()(worker)
 cli.command("import")(import_files)
 cli.command()(backtest)
 cli.command()(screen)
 cli.add_typer(study_app, name="study")
 cli.add_typer(keys_app, name="keys")
+cli.command()(backup)
+cli.command()(restore)
+cli.add_typer(blocklist_app, name="blocklist")
 
 ENVIRONMENT = {
     # FAISS, XGBoost, torch and BLAS would each start a thread a core. Backbones set their own.

@@ -46,5 +46,11 @@ def serve(
         greeting = KEYED if app.state.keyring.is_in_use else without_keys
         with dispatching(service):
             typer.echo(greeting.format(url=f"http://{f'[{host}]' if ':' in host else host}:{port}"))
-            # An access log would hold series ids, which are in query strings.
-            uvicorn.run(app, host=host, port=port, access_log=False, log_config=None)
+            uvicorn.run(
+                app,
+                host=host,
+                port=port,
+                access_log=False,  # it would hold series ids, which are in query strings
+                log_config=None,
+                timeout_graceful_shutdown=5,  # or a stalled upload holds up a stop
+            )

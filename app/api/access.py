@@ -1,22 +1,15 @@
-"""Who may call each route. A route declares that under its decorator, or nobody may call it.
-
-router = guarded_router(prefix="/v1/collections/{collection}", tag="Readings")
-
-@router.post("/readings")
-@needs("ingest")
-def post_readings(...): ...
-"""
+"""Who may call each route. Each says so under its decorator, or the service does not start."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.routing import APIRoute, iter_route_contexts
 from starlette.concurrency import run_in_threadpool
 
 from app.api.loopback import is_loopback, require_local_caller
-from app.errors import Forbidden, Unauthorized, Unavailable
+from app.errors import Unauthorized, Unavailable
 from app.service.keys import EVERYTHING, Grant, Keyring, Role
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -25,6 +18,12 @@ Proof = Callable[[Request], Awaitable[bool]]
 
 SECURITY_SCHEMES = {
     "key": {"type": "http", "scheme": "bearer", "description": "From `aftercast keys create`."},
+    "nightscout": {
+        "type": "apiKey",
+        "in": "header",
+        "name": "api-secret",
+        "description": "The SHA-1, in hex, of a Nightscout target's secret.",
+    },
 }
 
 
@@ -73,7 +72,7 @@ class GuardedRoute(APIRoute):
         super().__init__(path, endpoint, **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, rule = super().get_route_handler(), self.rule or Rule()
+        handle, rule = super().get_route_handler(), self.rule or needs("admin")
 
         async def guarded(request: Request) -> Response:
             await admit(request, rule)
@@ -86,11 +85,15 @@ def guarded_router(*, tag: str, prefix: str = "") -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
 
 
+def check_declared(app: FastAPI) -> None:
+    for route in iter_route_contexts(app.routes):
+        if route.path != app.openapi_url and not getattr(route.original_route, "rule", None):
+            raise TypeError(f"{route.path} needs a `guarded_router`, and `@needs` or `@public`.")
+
+
 async def admit(request: Request, rule: Rule) -> None:
     if rule.proof and await rule.proof(request):
         return
-    if not rule.roles:
-        raise Forbidden("This route declares no role, so nobody may call it.")
     keyring: Keyring = request.app.state.keyring
     if keyring.is_stale:
         try:

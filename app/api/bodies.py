@@ -147,6 +147,17 @@ class ExclusionBody(Strict):
     reason: str = Field("", max_length=500, pattern=r"^[^\x00]*$")
 
 
+class WebhookSecretBody(Strict):
+    model_config = example({})
+    secret: str | None = Field(None, description="The sender's own. Left out, one is made.")
+
+
+class NightscoutTargetBody(Strict):
+    model_config = example({"series": "p1", "timezone": "Europe/Berlin"})
+    series: SeriesId
+    timezone: Timezone | None = None
+
+
 class BacktestBody(Strict):
     model_config = example({"kind": "backtest", "dataset": "ward", "horizon": 24})
     kind: Literal["backtest"]

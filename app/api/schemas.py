@@ -142,6 +142,34 @@ class Exclusions(BaseModel):
     exclusions: list[Exclusion]
 
 
+class WebhookSecret(BaseModel):
+    id: str
+    created: str
+
+
+class NewWebhookSecret(WebhookSecret):
+    secret: str = Field(description="It is not shown again.")
+
+
+class WebhookSecrets(BaseModel):
+    secrets: list[WebhookSecret]
+
+
+class NightscoutTarget(BaseModel):
+    id: str
+    series: str
+    timezone: str | None
+    created: str
+
+
+class NewNightscoutTarget(NightscoutTarget):
+    secret: str = Field(description="It is not shown again.")
+
+
+class NightscoutTargets(BaseModel):
+    targets: list[NightscoutTarget]
+
+
 class Job(BaseModel):
     id: str
     kind: str

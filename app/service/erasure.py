@@ -4,38 +4,52 @@ import time
 
 from sqlalchemy import Connection
 
-from app.service.catalog import find_series
+from app.errors import NotFound
 from app.service.core import Service
 from app.service.segments import check_id
-from app.store import blocklist, collections, correctors
+from app.store import blocklist, collections, correctors, scrubs, senders, tables
 from app.store import series as series_store
 
 
 def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> None:
+    check_id(series_name)
     with service.writing(name) as (connection, collection):
         row = collection.row
         if block:
-            check_id(series_name)
             blocklist.add(connection, [blocklist.digest_of(name, series_name)])
-            if not series_store.by_names(connection, row.id, [series_name]):
-                return
-        series_store.erase(connection, find_series(connection, collection, series_name).key)
-        collections.change(connection, row.id, removals=row.removals + 1, calibration=None)
-        _condemn_corrector(connection, row)
-        if not series_store.count(connection, row.id):
-            correctors.retire(connection, row.id)
-        _condemn_borrowers(connection, name)
-    service.histories.clear()
-    service.database.scrub()
+        targets = senders.revoke(connection, tables.nightscout_targets, row.id, series=series_name)
+        if found := series_store.by_names(connection, row.id, [series_name]):
+            series_store.erase(connection, found[0].key)
+            collections.change(connection, row.id, calibration=None)
+            unlearn(connection, row)
+        elif not (block or targets):
+            raise NotFound(f"Series {series_name!r} is not in this collection.")
+        scrubs.request(connection)
+    _finish(service)
 
 
 def erase_collection(service: Service, name: str) -> None:
     with service.writing(name) as (connection, collection):
         collections.erase(connection, collection.id)
         _condemn_borrowers(connection, name)
+        scrubs.request(connection)
         left = {row.id for row in collections.every(connection)}
     service.forget(left)
-    service.database.scrub()
+    _finish(service)
+
+
+def unlearn(connection: Connection, row: collections.CollectionRow) -> None:
+    """Tell every replica that windows have gone, and doom what was fitted on them."""
+    collections.change(connection, row.id, removals=row.removals + 1)
+    _condemn_corrector(connection, row)
+    if not series_store.count(connection, row.id):
+        correctors.retire(connection, row.id)
+    _condemn_borrowers(connection, row.name)
+
+
+def _finish(service: Service) -> None:
+    service.histories.clear()
+    scrubs.attempt(service.database)
 
 
 def _condemn_corrector(connection: Connection, row: collections.CollectionRow) -> None:
@@ -45,6 +59,16 @@ def _condemn_corrector(connection: Connection, row: collections.CollectionRow) -
 
 
 def _condemn_borrowers(connection: Connection, name: str) -> None:
-    for row in collections.every(connection):
-        if row.spec.get("gate_from") == name:
-            _condemn_corrector(connection, collections.lock(connection, row.name))
+    """A gate can be borrowed from a collection that borrowed it, and settings can change."""
+    rows = collections.every(connection)
+    lenders = {row.name: _lenders(connection, row) for row in rows}
+    reached = {name}
+    while more := {each for each in lenders if lenders[each] & reached} - reached:
+        reached |= more
+    for borrower in sorted(reached - {name}):
+        _condemn_corrector(connection, collections.lock(connection, borrower))
+
+
+def _lenders(connection: Connection, row: collections.CollectionRow) -> set[str | None]:
+    corrector = correctors.get(connection, row.corrector_id) if row.corrector_id else None
+    return {row.spec.get("gate_from"), corrector.report.get("gate_from") if corrector else None}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, select, update
 
 from app.store.database import upsert
 from app.store.tables import api_keys as table
+from app.store.tables import blocked_ids
 
 KeyRow = Row[Any]
 
@@ -31,3 +32,10 @@ def revoke(connection: Connection, key_id: str) -> str | None:
     """The digest of the key, if it was valid."""
     statement = update(table).filter_by(id=key_id, revoked=None).values(revoked=time.time())
     return connection.scalar(statement.returning(table.c.digest))
+
+
+def revoke_blocked(connection: Connection) -> None:
+    is_blocked = table.c.digest.in_(select(blocked_ids))
+    connection.execute(
+        update(table).where(is_blocked).filter_by(revoked=None).values(revoked=time.time())
+    )

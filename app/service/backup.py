@@ -1,0 +1,135 @@
+"""Copy the embedded store, and put a copy back without what has since been blocked or revoked."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from alembic.util import CommandError
+from sqlalchemy import make_url
+
+from app.errors import Conflict, InvalidInput, NotFound
+from app.service import erasure
+from app.service.core import Service
+from app.settings import Settings
+from app.store import blocklist, collections, keys, senders, tables
+from app.store import series as series_store
+from app.store.database import Database
+
+
+def back_up(settings: Settings, destination: Path) -> None:
+    """A consistent copy, made while the service runs. It holds no deleted row."""
+    store = _embedded_store(settings, instead="pg_dump")
+    if not store.exists():
+        raise NotFound(f"There is no store at {store}. Is AFTERCAST_DATA_DIR right?")
+    if destination.exists():
+        raise Conflict(f"{destination} exists. A backup never overwrites a file.")
+    with _replacing(destination) as draft, contextlib.closing(sqlite3.connect(store, 30)) as source:
+        source.execute("VACUUM INTO ?", [str(draft)])
+
+
+def restore(
+    settings: Settings, backup: Path, *, replace: bool = False, blocked: Iterable[str] = ()
+) -> int:
+    """Count the series that were left out. The store is untouched unless all went well."""
+    store = _embedded_store(settings, instead="pg_restore")
+    store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _replacing(store) as draft:
+        shutil.copyfile(backup, draft)
+        _check_is_backup(draft, backup)
+        digests, known_keys = _carried_over(settings, store, replace)
+        drafted = settings.model_copy(update={"database_url": f"sqlite:///{draft}"})
+        with contextlib.closing(Service(drafted)) as service:
+            try:
+                service.database.migrate()
+            except CommandError:
+                raise InvalidInput(f"{backup} was made by a newer Aftercast.") from None
+            with service.database.write() as connection:
+                keys.add(connection, known_keys)
+            erased = apply_blocklist(service, [*digests, *blocked])
+        _check_unused(store)
+        # SQLite would replay a log that is left from another database into this one.
+        for ending in ("-wal", "-shm"):
+            Path(f"{store}{ending}").unlink(missing_ok=True)
+    return erased
+
+
+def apply_blocklist(service: Service, digests: Iterable[str]) -> int:
+    """Add to the blocklist, remove all that it names, and count the series among that."""
+    doomed = []
+    with service.database.write() as connection:
+        blocklist.add(connection, digests)
+        keys.revoke_blocked(connection)
+        for table in (tables.webhook_secrets, tables.nightscout_targets):
+            senders.drop_blocked(connection, table)
+        for row in collections.every(connection):
+            targets = senders.every(connection, tables.nightscout_targets, row.id)
+            names = {series.name for series in series_store.every(connection, row.id)}
+            names |= {target.series for target in targets}
+            doomed += [(row.name, name) for name in blocklist.among(connection, row.name, names)]
+    for collection, name in doomed:
+        erasure.erase_series(service, collection, name, block=True)
+    return len(doomed)
+
+
+def _embedded_store(settings: Settings, *, instead: str) -> Path:
+    if not settings.sql_url.startswith("sqlite"):
+        raise InvalidInput(f"The store is in PostgreSQL. Use {instead}: see docs/security.md.")
+    return Path(make_url(settings.sql_url).database or "")
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A private file that takes the path's place once it is whole and on the disk."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+            draft = Path(folder, "store.db")
+            draft.touch(mode=0o600)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file)
+            draft.replace(path)
+    except (OSError, sqlite3.Error) as error:
+        raise InvalidInput(f"{path} was not written: {error}") from None
+
+
+def _check_is_backup(draft: Path, backup: Path) -> None:
+    with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(draft)) as copy:
+        copy.execute("SELECT 1 FROM alembic_version, reading_blocks LIMIT 1")
+        if copy.execute("PRAGMA integrity_check").fetchall() == [("ok",)]:
+            return
+    raise InvalidInput(f"{backup} is not an Aftercast backup, or is damaged.")
+
+
+def _check_unused(store: Path) -> None:
+    if not store.exists():
+        return
+    with contextlib.closing(sqlite3.connect(store, timeout=0)) as connection:
+        try:
+            # In WAL mode, any other open connection prevents this lock.
+            connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+        except sqlite3.OperationalError:
+            raise Conflict("The store is in use. Stop the service, then restore.") from None
+        except sqlite3.DatabaseError:
+            raise Conflict(
+                f"{store} is damaged, so its blocklist cannot be kept. Move it away, and "
+                "restore with --blocklist if you have exported one."
+            ) from None
+
+
+def _carried_over(
+    settings: Settings, store: Path, replace: bool
+) -> tuple[list[str], list[dict[str, object]]]:
+    """The blocklist and the keys. Without its keys, a service behind a proxy could be open."""
+    if not store.exists():
+        return [], []
+    _check_unused(store)
+    with contextlib.closing(Database(settings.sql_url)) as database:
+        database.migrate()
+        with database.read() as connection:
+            if collections.every(connection) and not replace:
+                raise Conflict("The store holds collections. Pass --replace to lose them.")
+            return [*blocklist.every(connection)], [row._asdict() for row in keys.every(connection)]
