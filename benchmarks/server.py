@@ -12,6 +12,8 @@ from typing import NamedTuple, TypeVar
 
 import httpx
 
+from tests.tiny_models import save_tiny_bolt
+
 T = TypeVar("T")
 Process = subprocess.Popen[bytes]
 
@@ -37,6 +39,15 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 180)
             raise TimeoutError(f"Waited {seconds} s for {what}.")
         time.sleep(0.05)
     return found
+
+
+def tiny_backbone(folder: Path) -> dict[str, str]:
+    """The settings for a small random checkpoint, so that a run tries the service and no model."""
+    return {
+        "AFTERCAST_BACKBONE": str(save_tiny_bolt(folder / "tiny-bolt")),
+        "AFTERCAST_CACHE_DIR": str(folder / "cache"),
+        "AFTERCAST_THREADS": "1",
+    }
 
 
 def environment_for(folder: Path, given: Mapping[str, str] | None = None) -> dict[str, str]:

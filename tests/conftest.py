@@ -43,7 +43,9 @@ def database(request):
     """The URL of an empty PostgreSQL database, or None for the embedded one."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return None
-    return programs.new_database(request.getfixturevalue("postgres"))
+    url = request.getfixturevalue("postgres").url
+    programs.execute(url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return url
 
 
 @pytest.fixture(scope="session")

@@ -127,12 +127,3 @@ def rescue(connection: Connection, job: JobRow) -> None:
 def expire(connection: Connection) -> None:
     old = select(table.c.id).order_by(table.c.created.desc()).offset(KEPT)
     connection.execute(delete(table).where(table.c.id.in_(old), table.c.status.not_in(ACTIVE)))
-
-
-def recover(connection: Connection, *, silent_since: float) -> None:
-    """Queue again the jobs whose worker has died, or fail those that keep killing it."""
-    lost = update(table).where(table.c.status == "running", table.c.heartbeat < silent_since)
-    error = f"Its worker stopped {MAX_ATTEMPTS} times. It may have run out of memory."
-    hopeless = lost.where(table.c.attempts >= MAX_ATTEMPTS)
-    connection.execute(hopeless.values(status="failed", error=error, finished=time.time()))
-    connection.execute(lost.values(status="queued"))

@@ -1,0 +1,233 @@
+"""Kill processes at random moments of ingest, backfill and fit, then audit the store.
+
+python -m benchmarks.kills --database sqlite --kills 100
+"""
+
+import contextlib
+import json
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+import typer
+from sqlalchemy import func, select
+
+from app.store import jobs, tables
+from app.store.database import Database
+from benchmarks import ledger
+from benchmarks.ledger import COLLECTION
+from benchmarks.programs import Program, own_postgres, own_redis
+from benchmarks.server import free_port, serving, started, tiny_backbone, wait_for
+from workers.fit import BACKFILL_SHARE
+
+# The longest wait, in seconds, between seeing a stage begin and the kill.
+STAGES = {"ingest": 0.5, "backfill": 0.1, "fit": 4.0}
+WINDOWS_A_HISTORY = 300
+PATIENCE_SECONDS = 900
+
+
+class Stack:
+    """A server on SQLite; or a server and an RQ worker, given their PostgreSQL."""
+
+    def __init__(self, folder: Path, environment: dict[str, str], postgres: Program | None) -> None:
+        self._folder, self._environment, self._postgres = folder, environment, postgres
+        self._port = free_port()
+        self._server_life, self._worker_life = contextlib.ExitStack(), contextlib.ExitStack()
+        url = postgres.url if postgres else f"sqlite:///{folder / 'data' / 'aftercast.db'}"
+        self.database = Database(url)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        with self._server_life, self._worker_life, contextlib.closing(self.database):
+            self._start_server()
+            if self._postgres:
+                self._start_worker()
+            yield
+
+    def victims(self, stage: str) -> list[str]:
+        if not self._postgres:
+            return ["server"] if stage == "ingest" else ["server", "job process"]
+        return (
+            ["server", "postgres"] if stage == "ingest" else ["worker", "job process", "postgres"]
+        )
+
+    def kill(self, victim: str) -> bool:
+        """False if there was no such process."""
+        if victim == "postgres" and self._postgres:
+            self._postgres.stop(signal.SIGQUIT)  # at once, with recovery from its log to follow
+            self._postgres.start()
+        elif victim == "job process":
+            parent = self._worker if self._postgres else self._server
+            children = psutil.Process(parent.pid).children()
+            for child in children:
+                child.kill()
+            return bool(children)
+        else:
+            (self._server if victim == "server" else self._worker).kill()
+        return True
+
+    def revive(self, victim: str) -> None:
+        if victim == "server":
+            self._start_server()
+        elif victim == "worker":
+            self._start_worker()
+
+    def stage(self) -> str:
+        """What the job in progress is doing, by the store."""
+        unfinished = select(func.count()).where(tables.series.c.filling_slot.is_not(None))
+        with self.database.read() as connection:
+            running = [job for job in jobs.active(connection) if job.status == "running"]
+            if running and connection.scalar(unfinished):
+                return "backfill"
+        is_fitting = any(job.kind == "fit" and job.progress >= BACKFILL_SHARE for job in running)
+        return "fit" if is_fitting else "ingest"
+
+    def collection(self) -> Any:
+        with self.database.read() as connection:
+            return connection.execute(select(tables.collections)).one()
+
+    def jobs(self) -> Sequence[jobs.JobRow]:
+        with self.database.read() as connection:
+            return jobs.newest(connection, limit=jobs.KEPT)
+
+    def post(self, path: str, body: object) -> Any:
+        def accepted() -> Any:
+            answer = self.client.post(COLLECTION + path, json=body)
+            return answer.status_code != 503 and answer.raise_for_status().json()
+
+        return wait_for(accepted, path)
+
+    def _start_server(self) -> None:
+        self._server_life.close()
+        life = serving(self._folder, self._environment, port=self._port)
+        self.client, self._server = self._server_life.enter_context(life)
+
+    def _start_worker(self) -> None:
+        self._worker_life.close()
+        life = started(["worker"], self._folder, self._environment)
+        self._worker = self._worker_life.enter_context(life)
+
+
+class Trial:
+    def __init__(self, stack: Stack, seed: int) -> None:
+        self._stack, self._random = stack, random.Random(seed)
+        stack.client.put(COLLECTION, json=ledger.SETTINGS).raise_for_status()
+        url = str(stack.client.base_url)
+        self._uploaders = [ledger.Uploader(f"uploader-{number}", url) for number in range(2)]
+        self._histories = 0
+        self.kills: Counter[str] = Counter()
+        for uploader in self._uploaders:
+            uploader.start()
+
+    def kill_during(self, stage: str) -> None:
+        stack = self._stack
+        self._reach(stage)
+        for uploader in self._uploaders:
+            uploader.pause = 0
+        time.sleep(self._random.uniform(0, STAGES[stage]))
+        # It is counted under the stage that it fell in, which may not be the one aimed at.
+        found = stage if stage == "ingest" else stack.stage()
+        victim = self._random.choice(stack.victims(found))
+        self.kills[f"{found}: {victim}"] += stack.kill(victim)
+        for uploader in self._uploaders:
+            uploader.pause = 0.5
+        stack.revive(victim)
+
+    def _reach(self, stage: str) -> None:
+        stack = self._stack
+        if stage == "ingest":
+            sent = self._uploaders[0].acknowledged
+            wait_for(lambda: self._uploaders[0].acknowledged > sent, "an upload")
+            return
+        windows, since = stack.collection().windows_admitted, time.time()
+        if stage == "backfill" or not self._histories:
+            stack.post(
+                "/readings", {"series": [ledger.history(self._histories, WINDOWS_A_HISTORY)]}
+            )
+            self._histories += 1
+
+        def has_begun() -> bool:
+            if stage == "backfill" and stack.collection().windows_admitted > windows:
+                return True
+            active = [job for job in stack.jobs() if job.status in jobs.ACTIVE]
+            if not active:
+                stack.post("/fit", {})
+            # A job that has just lost its worker still shows the progress that it had made.
+            is_alive = any(job.status == "running" and job.heartbeat > since + 1 for job in active)
+            return stage == "fit" and is_alive and stack.stage() == "fit"
+
+        wait_for(has_begun, stage, PATIENCE_SECONDS)
+
+    def audit(self) -> dict[str, Any]:
+        stack = self._stack
+        for uploader in self._uploaders:
+            uploader.finish()
+        for _ in range(2):  # the first may have been on its last attempt
+            last = stack.post("/fit", {})["id"]
+            wait_for(
+                lambda: not any(job.status in jobs.ACTIVE for job in stack.jobs()),
+                "the last fit",
+                PATIENCE_SECONDS,
+            )
+            if has_fitted := any(job.id == last and job.result for job in stack.jobs()):
+                break
+        row, described = stack.collection(), stack.client.get(COLLECTION).json()
+        windows = self._histories * WINDOWS_A_HISTORY
+        readings = sum(uploader.acknowledged for uploader in self._uploaders)
+        readings += windows + self._histories * (ledger.CONTEXT + ledger.HORIZON - 1)
+        failures = [job.error for job in stack.jobs() if job.status == "failed"]
+        return {
+            "kills": dict(sorted(self.kills.items())),
+            "readings": readings,
+            "repeated_requests": sum(uploader.repeats for uploader in self._uploaders),
+            "windows": windows,
+            "jobs_resumed": sum(j.attempts > 1 and j.status == "succeeded" for j in stack.jobs()),
+            "jobs_out_of_attempts": sum("It was tried" in error for error in failures),
+            "faults": {
+                "wrong_slots": sum(each.wrong_slots(stack.client) for each in self._uploaders),
+                "readings_miscounted": row.slots_written - readings,
+                "windows_missing": windows - described["memory"]["windows"],
+                "windows_miscounted": row.windows_admitted - windows,
+                "wrong_windows": ledger.wrong_windows(stack.database),
+                "bad_answers": [fault for each in self._uploaders for fault in each.faults],
+                "failed_jobs": [error for error in failures if "It was tried" not in error],
+                "no_corrector": not (has_fitted and described["corrector"]),
+            },
+        }
+
+
+def run(stack: Stack, *, kills: int, seed: int = 0, stages: Sequence[str] = ()) -> dict[str, Any]:
+    """Aim at each of `stages` in turn, or at all three."""
+    stages = stages or list(STAGES)
+    with stack.running():
+        trial = Trial(stack, seed)
+        while (done := trial.kills.total()) < kills:
+            trial.kill_during(stages[done % len(stages)])
+            print(f"{trial.kills.total()} of {kills} kills", file=sys.stderr)
+        return trial.audit()
+
+
+def main(
+    database: Literal["sqlite", "postgresql"] = "sqlite", kills: int = 100, seed: int = 0
+) -> None:
+    with contextlib.ExitStack() as held:
+        folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        environment, postgres = tiny_backbone(folder), None
+        if database == "postgresql":
+            postgres = held.enter_context(own_postgres())
+            environment["AFTERCAST_DATABASE_URL"] = postgres.url
+            environment["AFTERCAST_REDIS_URL"] = held.enter_context(own_redis()).url
+        report = run(Stack(folder, environment, postgres), kills=kills, seed=seed)
+    print(json.dumps(report, indent=2))
+    raise typer.Exit(any(report["faults"].values()))
+
+
+if __name__ == "__main__":
+    typer.run(main)
