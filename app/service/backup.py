@@ -15,7 +15,7 @@ from app.errors import Conflict, InvalidInput, NotFound
 from app.service import erasure
 from app.service.core import Service
 from app.settings import Settings
-from app.store import blocklist, collections, keys, senders, tables
+from app.store import blocklist, collections, keys, scrubs, senders, tables
 from app.store import series as series_store
 from app.store.database import Database
 
@@ -72,6 +72,7 @@ def apply_blocklist(service: Service, digests: Iterable[str]) -> int:
             doomed += [(row.name, name) for name in blocklist.among(connection, row.name, names)]
     for collection, name in doomed:
         erasure.erase_series(service, collection, name, block=True)
+    scrubs.attempt(service.database, patient=False)
     return len(doomed)
 
 

@@ -1,14 +1,18 @@
 """Erase a series or a collection, with all that was derived from it."""
 
+import contextlib
 import time
 
 from sqlalchemy import Connection
 
-from app.errors import NotFound
+from app import limits
+from app.errors import NotFound, Unavailable
 from app.service.core import Service
 from app.service.segments import check_id
 from app.store import blocklist, collections, correctors, scrubs, senders, tables
 from app.store import series as series_store
+
+REWRITE_SECONDS = limits.ERASURE_DEADLINE_SECONDS / 2
 
 
 def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> None:
@@ -24,7 +28,7 @@ def erase_series(service: Service, name: str, series_name: str, *, block: bool =
             unlearn(connection, row)
         elif not (block or targets):
             raise NotFound(f"Series {series_name!r} is not in this collection.")
-        scrubs.request(connection)
+        scrubs.request(connection, rewrite_within=REWRITE_SECONDS)
     _finish(service)
 
 
@@ -32,7 +36,7 @@ def erase_collection(service: Service, name: str) -> None:
     with service.writing(name) as (connection, collection):
         collections.erase(connection, collection.id)
         _condemn_borrowers(connection, name)
-        scrubs.request(connection)
+        scrubs.request(connection, rewrite_within=REWRITE_SECONDS)
         left = {row.id for row in collections.every(connection)}
     service.forget(left)
     _finish(service)
@@ -49,7 +53,9 @@ def unlearn(connection: Connection, row: collections.CollectionRow) -> None:
 
 def _finish(service: Service) -> None:
     service.histories.clear()
-    scrubs.attempt(service.database)
+    # The erasure has been committed, and upkeep tries again.
+    with contextlib.suppress(Unavailable):
+        scrubs.attempt(service.database)
 
 
 def _condemn_corrector(connection: Connection, row: collections.CollectionRow) -> None:

@@ -16,6 +16,8 @@ from app.timeline import DAY
 BATCH = 50
 # Expiry costs a refit, so it moves in strides: this share of the retention, and at most a day.
 STRIDE_SHARE = 0.05
+# Readings expire every day, and a large store should not hold up its writers that often.
+REWRITE_SECONDS = 7 * DAY
 
 
 def expire_readings(service: Service, collection: Collection) -> int:
@@ -61,7 +63,7 @@ def _expire(
     else:
         # Nothing was learned from these. Replicas still drop their cached tails.
         collections.change(connection, row.id, erasures=row.erasures + 1, removals=row.removals + 1)
-    scrubs.request(connection)
+    scrubs.request(connection, rewrite_within=REWRITE_SECONDS)
 
 
 def _trim(connection: Connection, collection: Collection, series: Series, cutoff: float) -> int:

@@ -264,8 +264,14 @@ nightscout_targets = Table(
     Index("nightscout_targets_by_series", "collection_id", "series"),
 )
 
-# One row an erasure whose bytes may still be in the database's files.
-scrubs = Table("scrubs", metadata, Column("id", Key, primary_key=True), sqlite_autoincrement=True)
+# What is left to do until erased bytes are out of SQLite's files: see `app.store.scrubs`.
+scrubs = Table(
+    "scrubs",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("rewrite_at", Double),
+    sqlite_autoincrement=True,
+)
 
 # It outlives its collection, so that one made anew under the same name refuses the ids too.
 blocked_ids = Table("blocked_ids", metadata, Column("digest", Text, primary_key=True))

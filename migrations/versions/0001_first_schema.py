@@ -61,6 +61,7 @@ def upgrade() -> None:
     op.create_table(
         "scrubs",
         sa.Column("id", KEY, nullable=False),
+        sa.Column("rewrite_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
