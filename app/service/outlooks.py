@@ -73,7 +73,7 @@ def refresh(service: Service, name: str, series_ids: Sequence[int]) -> None:
     made = anomalies.forecast_each(service, collection, targets + missed)
     for target, prediction in zip(targets + missed, made, strict=True):
         slot = target.origin + collection.spec.anomaly_steps - 1
-        quantiles = anomalies.expectation(collection, prediction and prediction.forecast)
+        quantiles = anomalies.expectation(collection, prediction.forecast if prediction else None)
         expected[_key(target)][slot] = quantiles
     rows = []
     for (key, series), target, prediction in zip(members.items(), targets, made, strict=False):

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from app import limits
 from app.errors import TooLarge
 from app.formats import remote_write
+from app.formats.contents import NO_VALUE, REPEATED
 from app.formats.dataset import SeriesReadings
 from app.formats.labels import is_counter
 from app.service import exposition, observe
@@ -29,7 +30,10 @@ from app.store.series import Series
 # What we publish comes back, as do the alerts on it. Forecasting those would feed on itself.
 OUR_OWN = frozenset([*exposition.FAMILIES, "ALERTS", "ALERTS_FOR_STATE"])
 OUR_RECORDING_RULES = "aftercast:"
+CAME_BACK, IGNORED, ERASED = "our own series", "ignored by a rule", "erased for good"
 NO_ROOM = "over the limit of live series"
+# A 2.0 sender logs an error for each sample that is not confirmed, and these are no fault.
+BY_DESIGN = ("stale marker", NO_VALUE, REPEATED, CAME_BACK, IGNORED, ERASED)
 MAX_METRIC_TYPES = 100_000
 # 1.0 declares types once a minute, so a series this young may have been guessed wrong.
 GUESSING_SECONDS = 600
@@ -37,7 +41,7 @@ GUESSING_SECONDS = 600
 
 @dataclass(frozen=True)
 class Written:
-    samples: int
+    samples: int  # stored, or left out by design
     refusal: TooLarge | None  # why some were not stored, where the sender should hear of it
 
 
@@ -63,14 +67,15 @@ def write(service: Service, name: str, body: bytes, content_type: str) -> Writte
                 observe.save(service, connection, collection, draft)
         service.histories.publish(collection, draft)
         written += sum(len(each.values) for each in segments if each.id not in draft.blocked)
-    for reason, count in left_out.items():
+        left_out[ERASED] += sum(len(each.values) for each in segments if each.id in draft.blocked)
+    for reason, count in (+left_out).items():
         service.metrics.left_out.labels(reason).inc(count)
     if refusal:
         refusal = TooLarge(
             f"{refusal} {left_out[NO_ROOM]:,} samples of new series were left out, "
             f"and {written:,} were stored."
         )
-    return Written(written, refusal)
+    return Written(written + sum(left_out[reason] for reason in BY_DESIGN), refusal)
 
 
 def _declare(service: Service, name: str, counters: Mapping[str, bool]) -> None:
@@ -101,9 +106,9 @@ def _segments(
     segments = []
     for each, metric in zip(series, metrics, strict=True):
         if metric in OUR_OWN or metric.startswith(OUR_RECORDING_RULES):
-            left_out["our own series"] += len(each.values)
+            left_out[CAME_BACK] += len(each.values)
         elif spec.rules.traits_of(each.id).kind == "ignored":
-            left_out["ignored by a rule"] += len(each.values)
+            left_out[IGNORED] += len(each.values)
         else:
             counter = spec.is_counter(each.id, otherwise=declared.get(metric, each.counter))
             segments.append(Segment(each.id, each.values, times=each.times, counter=counter))

@@ -99,20 +99,24 @@ class Sensitivity(Strict):
     """Which departures from the forecast count. Any other scores 0."""
 
     direction: Literal["both", "above", "below"] = "both"
-    min_deviation: Number = Field(0.0, ge=0, description="In the series' unit.")
-    min_share: Number = Field(0.1, ge=0, description="Of the forecast's median.")
+    min_deviation: Number = Field(default=0.0, ge=0, description="In the series' unit.")
+    min_share: Number = Field(default=0.1, ge=0, description="Of the forecast's median.")
 
 
 class Anomaly(Sensitivity):
-    lead: Duration | None = Field(None, description="How much earlier the forecast was made.")
+    lead: Duration | None = Field(
+        default=None, description="How much earlier the forecast was made."
+    )
 
 
 class Schedule(Strict):
     """Forecast every live series, and publish the result for Prometheus to scrape."""
 
-    every: Duration | None = Field(None, description="Left out, at every step.")
-    leads: tuple[Duration, ...] | None = Field(None, min_length=1, max_length=MAX_LEADS)
-    band: Number = Field(0.8, gt=0, le=0.98, description="The share that the band should cover.")
+    every: Duration | None = Field(default=None, description="Left out, at every step.")
+    leads: tuple[Duration, ...] | None = Field(default=None, min_length=1, max_length=MAX_LEADS)
+    band: Number = Field(
+        default=0.8, gt=0, le=0.98, description="The share that the band should cover."
+    )
 
 
 class Traits(Strict):

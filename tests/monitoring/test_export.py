@@ -27,6 +27,7 @@ def served(service, monkeypatch):
     return [ask(service, stepped(id, records[id][:end])) for id in records for end in ends]
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 def test_when_forecasts_are_exported_then_each_step_is_a_row_as_served(client, served):
     rows = download(client, "forecasts", format="parquet")
     assert [row["forecast_id"] for row in rows[::HORIZON]] == [f["forecast_id"] for f in served]

@@ -9,6 +9,8 @@ from benchmarks.server import wait_for
 from tests.monitoring.test_anomalies import CALM
 from tests.scenes import START, STEP, ask, create, send, stepped, timed, wave
 
+pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+
 SETTINGS = {"schedule": {"leads": ["5m", "30m"]}, "anomaly": {"lead": "10m"}}
 
 

@@ -1,0 +1,168 @@
+"""A real Prometheus scrapes an exporter, remote-writes it to the service, and scrapes that back."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+import threading
+import time
+from pathlib import Path
+from string import Template
+
+import httpx
+import pytest
+import uvicorn
+import yaml
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from app.api.application import create_app
+from app.formats.labels import series_id
+from benchmarks.server import free_port, wait_for
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("prometheus") and shutil.which("promtool")),
+    reason="prometheus or promtool is not on PATH: see .ci/install-programs",
+)
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+MESSAGES = {"v1": "prometheus.WriteRequest", "v2": "io.prometheus.write.v2.Request"}
+PATH = 'C:\\a "b"\né'
+SETTINGS = {
+    "step": 1,
+    "context": 6,
+    "horizon": 4,
+    "profile": "cloud",
+    "schedule": {"leads": [2]},
+    "anomaly": {"lead": 1},
+    "rules": [{"match": {"__name__": "disk_*"}, "thresholds": {"above": [40]}}],
+}
+
+
+class Exporter:
+    def collect(self):
+        yield CounterMetricFamily("hits", "A hundred a second.", 100 * time.time())
+        disk = GaugeMetricFamily("disk_percent", "Steady.", labels=["path", "lead"])
+        disk.add_metric([PATH, "ann"], 42)
+        yield disk
+        yield GaugeMetricFamily("broken", "Never a number.", float("nan"))
+
+
+@pytest.fixture
+def exporter():
+    registry = CollectorRegistry()
+    registry.register(Exporter())
+    server, _ = start_http_server(0, "127.0.0.1", registry)
+    yield f"127.0.0.1:{server.server_port}"
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def served(service):
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(create_app(service), port=port, log_level="error"))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    wait_for(lambda: server.started, "the service", 30)
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1/collections", trust_env=False) as http:
+        yield http
+    server.should_exit = True
+    thread.join()
+
+
+def configuration(exporter, served):
+    def job(name, target, **more):
+        return {"job_name": name, "static_configs": [{"targets": [target]}], **more}
+
+    address = served.base_url.netloc.decode()
+    return {
+        "global": {"scrape_interval": "500ms", "external_labels": {"site": "lab"}},
+        "scrape_configs": [
+            job("app", exporter),
+            *(
+                job(
+                    name, address, metrics_path=f"/v1/collections/{name}/metrics", honor_labels=True
+                )
+                for name in MESSAGES
+            ),
+        ],
+        "remote_write": [
+            {
+                "url": f"{served.base_url}{name}/write",
+                "protobuf_message": message,
+                "queue_config": {"batch_send_deadline": "200ms"},
+                "metadata_config": {"send_interval": "1s"},
+            }
+            for name, message in MESSAGES.items()
+        ],
+    }
+
+
+@contextlib.contextmanager
+def prometheus(folder, config):
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+    address = f"127.0.0.1:{free_port()}"
+    options = [f"--web.listen-address={address}", "--scrape.discovery-reload-interval=100ms"]
+    options += ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(["prometheus", *options], cwd=folder, stderr=log)
+
+    def query(expression):
+        assert process.poll() is None, (folder / "log").read_text()
+        with contextlib.suppress(httpx.TransportError):
+            url = f"http://{address}/api/v1/query"
+            answer = httpx.get(url, params={"query": expression}, trust_env=False)
+            if answer.status_code != 503:
+                return answer.raise_for_status().json()["data"]["result"]
+
+    try:
+        yield query
+    finally:
+        process.kill()
+        process.wait()
+
+
+def dashboard_queries(**variables):
+    panels = json.loads((DEPLOY / "grafana/forecasts.json").read_text())["panels"]
+    return [Template(t["expr"]).substitute(variables) for p in panels for t in p["targets"]]
+
+
+def promtool(*arguments, text=None):
+    done = subprocess.run(["promtool", *arguments], input=text, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_when_prometheus_writes_in_both_versions_then_it_scrapes_forecasts_back(
+    exporter, served, tmp_path
+):
+    for name in MESSAGES:
+        served.put(name, json=SETTINGS).raise_for_status()
+    with prometheus(tmp_path, configuration(exporter, served)) as query:
+        for name in MESSAGES:
+            scored = f'aftercast_anomaly_score{{collection="{name}", metric="hits_total"}}'
+            wait_for(lambda scored=scored: query(scored), "a score", 90)
+            [rate] = query(f'aftercast_forecast{{collection="{name}", metric="hits_total"}}')
+            assert float(rate["value"][1]) == pytest.approx(100, rel=0.5)
+            [chance] = query(f'aftercast_crossing_probability{{collection="{name}"}}')
+            own = {"job": "app", "instance": exporter, "site": "lab", "path": PATH}
+            assert chance["metric"].items() >= (own | {"exported_lead": "ann"}).items()
+            assert float(chance["value"][1]) == 1
+        for expression in dashboard_queries(collection="v2", metric="disk_percent", lead="2s"):
+            wait_for(lambda expression=expression: query(expression), expression, 30)
+
+    for name in MESSAGES:
+        ids = [each["id"] for each in served.get(f"{name}/series").json()["series"]]
+        assert series_id(own | {"__name__": "disk_percent", "lead": "ann"}) in ids
+        assert not [id for id in ids if id.startswith(("aftercast", "broken"))]
+        assert promtool("check", "metrics", text=served.get(f"{name}/metrics").text) == (0, "")
+    counted = served.get(served.base_url.join("/metrics")).text
+    assert 'left_out_total{reason="our own series"}' in counted
+    log = (tmp_path / "log").read_text().splitlines()
+    assert [line for line in log if "level=ERROR" in line] == []
+
+
+def test_when_promtool_runs_the_example_rules_then_each_fires_only_when_it_should():
+    status, output = promtool("test", "rules", str(Path(__file__).with_name("alerts.yml")))
+    assert status == 0, output
+    assert promtool("check", "rules", "--lint-fatal", str(DEPLOY / "prometheus/rules.yml"))[0] == 0
