@@ -109,6 +109,13 @@ def test_when_a_body_is_gzipped_then_its_expanded_size_is_what_is_limited(open_s
     assert statuses == [200, 413]
 
 
+@pytest.mark.parametrize("damage", [lambda whole: whole[:-4], lambda whole: whole + whole])
+def test_when_a_gzipped_body_is_not_one_whole_stream_then_it_is_refused(client, damage):
+    body = damage(gzip.compress(b'{"series": []}'))
+    headers = JSON | {"content-encoding": "gzip"}
+    assert client.post(f"{URL}/readings", content=body, headers=headers).status_code == 400
+
+
 def test_when_a_job_is_cancelled_then_the_list_shows_it(client):
     job = parsed(schemas.Job, client.post(f"{URL}/fit", json={}))
     assert client.post(f"{URL}/fit", json={}).json()["id"] == job["id"]

@@ -49,6 +49,7 @@ def test_when_readings_expire_then_exactly_those_leave_the_disk(service, tmp_pat
     assert found_in(tmp_path, ONE.traces()) == ONE.traces(slice(slot, None))
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 def test_when_readings_expire_then_what_was_derived_from_them_goes_too(service):
     create(service)
     old = ask(service, stepped("one", ONE.values[:100]))["forecast_id"]
