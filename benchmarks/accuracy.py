@@ -2,7 +2,8 @@
 
     python -m benchmarks.accuracy --data DIR cgm/azt1d cloud/asd random-walks disks
 
-A set is a Parquet file under the data folder, or one of `benchmarks.simulated`.
+A set is a Parquet file under the data folder, or one of `benchmarks.simulated`. `cgm/azt1d@3@14`
+is the first 14 days of that set's series 3, alone in a collection.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from app.formats.dataset import Dataset
 from app.formats.files import read_paths
 from app.formats.options import ReadOptions
 from app.settings import Settings
+from app.timeline import DAY
 from benchmarks.simulated import SIMULATIONS, simulate
 from workers.backtest.replay import Backtest, Plan, backtest
 from workers.backtest.summary import marks_by_method, scaled_losses, summarise
@@ -31,6 +33,14 @@ LINE_SPANS = (6, 24, 72, 168)
 def load(folder: Path, name: str) -> Dataset:
     if name in SIMULATIONS:
         return simulate(name)
+    if "@" in name:
+        name, place, days = name.split("@")
+        dataset = load(folder, name)
+        one = dataset.series[int(place)]
+        first = slice(one.times.searchsorted(one.times[0] + int(days) * 1000 * DAY))
+        return replace(
+            dataset, series=[replace(one, times=one.times[first], values=one.values[first])]
+        )
     dataset = read_paths([folder / f"{name}.parquet"], ReadOptions())
     chosen = np.sort(np.random.default_rng(0).permutation(len(dataset.series))[:MOST_SERIES])
     newest = slice(-MOST_READINGS, None)

@@ -176,10 +176,11 @@ def _put_into_use(service: Service, collection: Collection, fitted: Fitted | Non
         if condemned:
             scrubs.request(connection)
         if current.serving != serving:
-            windows.remove_other_lineages(connection, basis.id, serving.lineage)
             series_store.change_all(connection, basis.id, guard=None)
             removals = current.row.removals + 1
             collections.change(connection, basis.id, serving=asdict(serving), removals=removals)
+        # Those of a rebuild that was called off go too.
+        windows.remove_other_lineages(connection, basis.id, serving.lineage)
         collections.change(connection, basis.id, windows_fitted=basis.windows_admitted)
         if current.row.erasures == basis.erasures:
             collections.change(connection, basis.id, erased_at=None)

@@ -32,6 +32,7 @@ class Service:
         self.memories: dict[int, Learned] = {}
         # By collection id: its live series, as upkeep last counted them.
         self.fleet_sizes: dict[int, int] = {}
+        self._choosing_memory = threading.Lock()
         self._views: dict[str, Collection] = {}
         self._backbones: dict[str, Backbone] = {}
         self._loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -77,10 +78,11 @@ class Service:
 
     def learned(self, collection: Collection, *, fresh: bool = False) -> Learned:
         """The collection's memory and corrector. With `fresh`, every stored window is in it."""
-        learned = self.memories.get(collection.id)
         wanted = collection.serving.lineage, collection.frame
-        if learned is None or (learned.lineage, learned.frame) != wanted:
-            learned = self.memories[collection.id] = Learned(collection)
+        with self._choosing_memory:
+            learned = self.memories.get(collection.id)
+            if learned is None or (learned.lineage, learned.frame) != wanted:
+                learned = self.memories[collection.id] = Learned(collection)
         if fresh or learned.must_catch_up(collection):
             with self.database.read() as connection:
                 learned.catch_up(connection, collection)
