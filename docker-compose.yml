@@ -63,6 +63,7 @@ services:
     profiles: [monitoring]
     restart: unless-stopped
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    secrets: [prometheus_key]
 
   grafana:
     image: grafana/grafana:12.1.0
@@ -90,6 +91,9 @@ services:
     command: [backtest, /input]
     healthcheck: { disable: true }
     volumes: ["${EVALUATE_INPUT:-./input}:/input:ro", "models:/cache"]
+
+secrets:
+  prometheus_key: { environment: PROMETHEUS_KEY }
 
 volumes:
   data:

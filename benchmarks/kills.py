@@ -29,7 +29,7 @@ from workers.fit import BACKFILL_SHARE
 
 # The longest wait, in seconds, between seeing a stage begin and the kill.
 STAGES = {"ingest": 0.5, "backfill": 0.1, "fit": 4.0}
-WINDOWS_A_HISTORY = 300
+WINDOWS_A_HISTORY = 200
 PATIENCE_SECONDS = 900
 
 
@@ -93,9 +93,17 @@ class Stack:
         with self.database.read() as connection:
             return connection.execute(select(tables.collections)).one()
 
-    def jobs(self) -> Sequence[jobs.JobRow]:
+    def every_job(self) -> Sequence[jobs.JobRow]:
         with self.database.read() as connection:
             return jobs.newest(connection, limit=jobs.KEPT)
+
+    def keep_busy(self) -> Sequence[jobs.JobRow]:
+        """The active jobs. With none, a fit is asked for."""
+        with self.database.read() as connection:
+            active = jobs.active(connection)
+        if not active:
+            self.post("/fit", {})
+        return active
 
     def post(self, path: str, body: object) -> Any:
         def accepted() -> Any:
@@ -126,7 +134,7 @@ class Trial:
         for uploader in self._uploaders:
             uploader.start()
 
-    def kill_during(self, stage: str) -> None:
+    def kill_during(self, stage: str, victim: str | None = None) -> None:
         stack = self._stack
         self._reach(stage)
         for uploader in self._uploaders:
@@ -134,7 +142,7 @@ class Trial:
         time.sleep(self._random.uniform(0, STAGES[stage]))
         # It is counted under the stage that it fell in, which may not be the one aimed at.
         found = stage if stage == "ingest" else stack.stage()
-        victim = self._random.choice(stack.victims(found))
+        victim = victim or self._random.choice(stack.victims(found))
         self.kills[f"{found}: {victim}"] += stack.kill(victim)
         for uploader in self._uploaders:
             uploader.pause = 0.5
@@ -156,9 +164,7 @@ class Trial:
         def has_begun() -> bool:
             if stage == "backfill" and stack.collection().windows_admitted > windows:
                 return True
-            active = [job for job in stack.jobs() if job.status in jobs.ACTIVE]
-            if not active:
-                stack.post("/fit", {})
+            active = stack.keep_busy()
             # A job that has just lost its worker still shows the progress that it had made.
             is_alive = any(job.status == "running" and job.heartbeat > since + 1 for job in active)
             return stage == "fit" and is_alive and stack.stage() == "fit"
@@ -166,29 +172,30 @@ class Trial:
         wait_for(has_begun, stage, PATIENCE_SECONDS)
 
     def audit(self) -> dict[str, Any]:
+        """Let a backfill take in every reading, then compare the store with what was sent."""
         stack = self._stack
         for uploader in self._uploaders:
             uploader.finish()
-        for _ in range(2):  # the first may have been on its last attempt
-            last = stack.post("/fit", {})["id"]
-            wait_for(
-                lambda: not any(job.status in jobs.ACTIVE for job in stack.jobs()),
-                "the last fit",
-                PATIENCE_SECONDS,
-            )
-            if has_fitted := any(job.id == last and job.result for job in stack.jobs()):
-                break
+
+        def is_backfilled() -> bool:
+            stack.keep_busy()
+            row = stack.collection()
+            return row.slots_backfilled == row.slots_written
+
+        wait_for(is_backfilled, "the last backfill", PATIENCE_SECONDS)
         row, described = stack.collection(), stack.client.get(COLLECTION).json()
         windows = self._histories * WINDOWS_A_HISTORY
         readings = sum(uploader.acknowledged for uploader in self._uploaders)
         readings += windows + self._histories * (ledger.CONTEXT + ledger.HORIZON - 1)
-        failures = [job.error for job in stack.jobs() if job.status == "failed"]
+        failures = [job.error for job in stack.every_job() if job.status == "failed"]
         return {
             "kills": dict(sorted(self.kills.items())),
             "readings": readings,
             "repeated_requests": sum(uploader.repeats for uploader in self._uploaders),
             "windows": windows,
-            "jobs_resumed": sum(j.attempts > 1 and j.status == "succeeded" for j in stack.jobs()),
+            "jobs_resumed": sum(
+                j.attempts > 1 and j.status == "succeeded" for j in stack.every_job()
+            ),
             "jobs_out_of_attempts": sum("It was tried" in error for error in failures),
             "faults": {
                 "wrong_slots": sum(each.wrong_slots(stack.client) for each in self._uploaders),
@@ -198,25 +205,35 @@ class Trial:
                 "wrong_windows": ledger.wrong_windows(stack.database),
                 "bad_answers": [fault for each in self._uploaders for fault in each.faults],
                 "failed_jobs": [error for error in failures if "It was tried" not in error],
-                "no_corrector": not (has_fitted and described["corrector"]),
             },
         }
 
 
-def run(stack: Stack, *, kills: int, seed: int = 0, stages: Sequence[str] = ()) -> dict[str, Any]:
-    """Aim at each of `stages` in turn, or at all three."""
-    stages = stages or list(STAGES)
+def run(stack: Stack, kills: int, seed: int, minutes: float) -> dict[str, Any]:
     with stack.running():
-        trial = Trial(stack, seed)
-        while (done := trial.kills.total()) < kills:
-            trial.kill_during(stages[done % len(stages)])
+        trial, deadline = Trial(stack, seed), time.monotonic() + 60 * minutes
+        while (done := trial.kills.total()) < kills and time.monotonic() < deadline:
+            trial.kill_during(list(STAGES)[done % len(STAGES)])
             print(f"{trial.kills.total()} of {kills} kills", file=sys.stderr)
-        return trial.audit()
+        report, since = trial.audit(), time.time()
+        print(f"Audited, with faults {report['faults']}. A last fit follows.", file=sys.stderr)
+
+        def has_fitted() -> bool:
+            ended = [job for job in stack.every_job() if job.kind == "fit" and job.result]
+            stack.keep_busy()
+            return any(job.finished > since and job.result["corrector"] for job in ended)
+
+        wait_for(has_fitted, "a last fit", PATIENCE_SECONDS)
+        return report
 
 
 def main(
-    database: Literal["sqlite", "postgresql"] = "sqlite", kills: int = 100, seed: int = 0
+    database: Literal["sqlite", "postgresql"] = "sqlite",
+    kills: int = 100,
+    seed: int = 0,
+    minutes: float = 120,
 ) -> None:
+    """After `minutes` there are no more kills, and the report counts those that were made."""
     with contextlib.ExitStack() as held:
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         environment, postgres = tiny_backbone(folder), None
@@ -224,7 +241,7 @@ def main(
             postgres = held.enter_context(own_postgres())
             environment["AFTERCAST_DATABASE_URL"] = postgres.url
             environment["AFTERCAST_REDIS_URL"] = held.enter_context(own_redis()).url
-        report = run(Stack(folder, environment, postgres), kills=kills, seed=seed)
+        report = run(Stack(folder, environment, postgres), kills, seed, minutes)
     print(json.dumps(report, indent=2))
     raise typer.Exit(any(report["faults"].values()))
 

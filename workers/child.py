@@ -15,6 +15,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
+from app.logs import configure_logging
 from app.service.core import Service
 from app.store import jobs
 from workers.runner import Ending, perform_here
@@ -120,6 +121,7 @@ def _work(pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
+    configure_logging()
     os.set_inheritable(int(sys.argv[1]), False)
     with contextlib.suppress(ConnectionError):
         _work(Connection(int(sys.argv[1])))

@@ -64,6 +64,15 @@ class RedisHandover:
         self._queue.connection.close()
 
 
+def _migrate_when_up(service: Service) -> None:
+    while True:
+        try:
+            return service.database.migrate()
+        except Unavailable as error:
+            logger.warning("Jobs are waiting: %s", error)
+            time.sleep(RECONNECT_SECONDS)
+
+
 def work(service: Service) -> None:
     """Take jobs until SIGTERM or SIGINT, which hand the job in progress back to the queue."""
     queue, child = _queue(service), Child()
@@ -90,6 +99,7 @@ def work(service: Service) -> None:
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with contextlib.closing(child), contextlib.suppress(StopRequested, KeyboardInterrupt):
+        _migrate_when_up(service)
         while not child.is_dismissed:
             try:
                 worker = Worker([queue], job_class=Claim, serializer=JSONSerializer)

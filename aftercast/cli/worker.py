@@ -10,5 +10,4 @@ def worker() -> None:
     from workers.redis_queue import work
 
     with contextlib.closing(Service(load_settings())) as service:
-        service.database.migrate()
         work(service)

@@ -25,8 +25,9 @@ T = TypeVar("T")
 
 MIGRATION_LOCK = 0x0AF7E7CA57
 READ_ONLY_STATE = "25006"
+LOCK_WAIT_MS, SCRUB_WAIT_MS = 30_000, 250
 SQLITE_PRAGMAS = (
-    "busy_timeout = 30000",
+    f"busy_timeout = {LOCK_WAIT_MS}",
     "journal_mode = WAL",
     "foreign_keys = ON",
     "secure_delete = ON",  # erased readings must not linger in free pages
@@ -42,7 +43,7 @@ POSTGRES_CONNECTION = {
 }
 # A replica that hangs in a transaction must not hold a collection's lock for ever.
 POSTGRES_TIMEOUTS = text(
-    "SELECT set_config('lock_timeout', '30s', true),"
+    f"SELECT set_config('lock_timeout', '{LOCK_WAIT_MS}', true),"
     " set_config('idle_in_transaction_session_timeout', '120s', true)"
 )
 # Writers that wait for a collection's lock each hold one of PostgreSQL's scarce connections.
@@ -125,7 +126,12 @@ class Database:
         if not self.embedded:
             return True
         with self._writers, self.read() as connection:
-            return not connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)")).one()[0]
+            # Every writer waits meanwhile, so it gives up on a reader soon.
+            connection.execute(text(f"PRAGMA busy_timeout = {SCRUB_WAIT_MS}"))
+            try:
+                return not connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)")).one()[0]
+            finally:
+                connection.execute(text(f"PRAGMA busy_timeout = {LOCK_WAIT_MS}"))
 
     def close(self) -> None:
         self.engine.dispose()

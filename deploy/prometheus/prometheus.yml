@@ -6,5 +6,7 @@ rule_files:
 
 scrape_configs:
   - job_name: aftercast
+    authorization:
+      credentials_file: /run/secrets/prometheus_key
     static_configs:
       - targets: ["api:8000"]
