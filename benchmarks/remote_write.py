@@ -2,10 +2,11 @@
 
     python -m benchmarks.remote_write
 
-A sender that keeps up puts one sample of a series in each batch, which is the costly case. One
-with fewer series a shard than its batch holds, or with a backlog of such, sends several.
+The cost is mostly a series' row and block, so it depends on how many samples a series has in one
+batch. Prometheus' default batch holds one, and the guide's holds several once it falls behind.
 """
 
+import itertools
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from tests.formats import wire
 
 URL = "/v1/collections/fleet"
 SCRAPE_MS = 15_000
+BATCH_SIZES = (2000, 50_000)
 VERSIONS = {1: (wire.V1, wire.message_v1), 2: (wire.V2, wire.message_v2)}
 
 
@@ -52,14 +54,7 @@ def cpu_seconds(client: httpx.Client) -> float:
     return next(f.samples[0].value for f in families if f.name == "process_cpu_seconds")
 
 
-def main(
-    series: int = 10_000,
-    scrapes: int = 40,
-    batch: int = 2000,
-    shards: int = 2,
-    version: int = 1,
-    step: str = "1m",
-) -> None:
+def measure(*, series: int, scrapes: int, batch: int, shards: int, version: int, step: str) -> str:
     prepared = [
         batches(range(shard, series, shards), scrapes=scrapes, batch=batch, version=version)
         for shard in range(shards)
@@ -77,10 +72,18 @@ def main(
         with ThreadPoolExecutor(shards) as pool:
             written = sum(pool.map(send, prepared))
         seconds, cpu = time.perf_counter() - began, cpu_seconds(client) - cpu
-    print(
+    return (
         f"{written:,} of {series * scrapes:,} samples: {written / seconds:,.0f} a second, "
         f"{written / cpu:,.0f} a second of the server's CPU time"
     )
+
+
+def main(series: int = 10_000, scrapes: int = 40, shards: int = 2, step: str = "1m") -> None:
+    for batch, version in itertools.product(BATCH_SIZES, VERSIONS):
+        result = measure(
+            series=series, scrapes=scrapes, batch=batch, shards=shards, version=version, step=step
+        )
+        print(f"{version}.0, {batch:,} samples a batch: {result}", flush=True)
 
 
 if __name__ == "__main__":
