@@ -1,31 +1,38 @@
-"""A counter's running totals as rates."""
+"""Counters' running totals as rates."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from app.arrays import Floats, Ints
 
+Total = tuple[int, float]  # a time in milliseconds, and the total then
+
 
 def rates(
-    times_ms: Ints, totals: Floats, previous: tuple[int, float] | None
-) -> tuple[Ints, Floats, tuple[int, float] | None]:
-    """Increase per second since the sample before, and the newest (time, total) seen so far.
+    counter: Ints, times_ms: Ints, totals: Floats, previous: Mapping[int, Total]
+) -> tuple[Floats, dict[int, Total]]:
+    """Each sample's increase a second since its counter's sample before, and each one's newest.
 
-    `previous` is that pair from the last call. It joins the samples wherever its time falls, so
-    a batch that is sent again gives the same rates, and older history gives its own. The
-    earliest sample has no rate. A total that falls is a restart from zero, as in Prometheus.
+    `previous` holds the newest from the last call. They join the samples wherever their times
+    fall, so a batch that is sent again gives the same rates, and older history gives its own. A
+    counter's earliest sample gets NaN. A total that falls is a restart from zero, as in Prometheus.
     """
-    times = np.asarray(times_ms, dtype=np.int64)
-    values = np.asarray(totals, dtype=np.float64)
-    sent = len(times)
-    if previous is not None:
-        times = np.append(previous[0], times)
-        values = np.append(previous[1], values)
-    if not len(times):
-        return times, values, None
-    order = np.argsort(times, kind="stable")
-    order = order[np.append(np.diff(times[order]) > 0, True)]  # the last of equal times wins
-    was_sent = order[1:] >= len(times) - sent
-    times, values = times[order], values[order]
-    increase = np.where(values[1:] < values[:-1], values[1:], np.diff(values))
-    per_second = increase * 1000 / np.diff(times)
-    return times[1:][was_sent], per_second[was_sent], (int(times[-1]), float(values[-1]))
+    known = len(previous)
+    counter = np.append(np.fromiter(previous, np.int64), counter)
+    times = np.append(np.array([time for time, _ in previous.values()], np.int64), times_ms)
+    values = np.append([total for _, total in previous.values()], totals)
+    per_second = np.full(len(values), np.nan)
+    order = np.lexsort((times, counter))
+    order = order[~np.isnan(values[order])]
+    if not len(order):
+        return per_second[known:], {}
+    # The last of equal times wins.
+    order = order[np.append((np.diff(counter[order]) != 0) | (np.diff(times[order]) != 0), True)]
+    follows = np.diff(counter[order]) == 0
+    earlier, later = order[:-1][follows], order[1:][follows]
+    increase = values[later] - np.where(values[later] < values[earlier], 0, values[earlier])
+    per_second[later] = increase * 1000 / (times[later] - times[earlier])
+    last = order[np.append(~follows, True)]
+    newest = zip(times[last].tolist(), values[last].tolist(), strict=True)
+    return per_second[known:], dict(zip(counter[last].tolist(), newest, strict=True))

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import Connection
 
@@ -28,6 +29,7 @@ class Service:
         self.settings = settings
         self.database = Database(settings.sql_url)
         self.metrics = Metrics()
+        self.threads = ThreadPoolExecutor(2)
         self.histories = Histories(settings.history_cache_bytes)
         self.memories: dict[int, Learned] = {}
         # By collection id: its live series, as upkeep last counted them.
@@ -38,6 +40,7 @@ class Service:
         self._loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def close(self) -> None:
+        self.threads.shutdown()
         self.database.close()
 
     @contextlib.contextmanager

@@ -5,7 +5,7 @@ import math
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -68,26 +68,28 @@ def draw_up(
     members: dict[str, int] = {}
     parts = []
     for arrival, segment in enumerate(segments, 1):
-        if spec.rules and segment.times is not None:
-            segment = replace(
-                segment, counter=spec.is_counter(segment.id, otherwise=segment.counter)
-            )
         series = _series_for(draft, segment, collection)
         if series is None or not len(segment.values):
             continue
-        times, values = _timed(segment, series, step)
-        sets_slot = segment.times is None and not segment.counter
+        counter = segment.counter
+        if segment.times is not None:
+            counter = spec.is_counter(segment.id, otherwise=counter)
+        times = _times(segment, series, step)
+        sets_slot = segment.times is None and not counter
         source = NO_SOURCE
-        if len(times) and (segment.source or not sets_slot):
-            source = _source_of(series, segment.source or "", int(times.min()))
+        if segment.source or not sets_slot:
+            source = _source_of(series, segment.source or "", int(times[times.argmin()]))
         member = members.setdefault(series.name, len(members))
-        parts.append((times, values, (member, source, sets_slot, arrival)))
+        parts.append((times, segment.values, (member, source, sets_slot, arrival, counter)))
     draft.after = {name: draft.after[name] for name in members}
     if parts:
         lengths = [len(values) for _, values, _ in parts]
         labels = np.repeat(np.array([part[2] for part in parts], np.int64), lengths, axis=0)
-        times, values = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
-        _merge_into(draft, connection, collection, times, values, labels)
+        times = np.concatenate([part[0] for part in parts])
+        values = np.concatenate([part[1] for part in parts], dtype=np.float64)
+        if (counted := labels[:, 4] > 0).any():
+            values[counted] = _rates(draft, labels[counted, 0], times[counted], values[counted])
+        _merge_into(draft, connection, collection, times, values, labels[:, :4])
     return draft
 
 
@@ -95,7 +97,7 @@ def _series_for(draft: Draft, segment: Segment, collection: Collection) -> Serie
     series = draft.after.get(segment.id)
     if series is None:
         if stored := draft.before.get(segment.id):
-            series = replace(stored)
+            series = stored.copy()
         elif segment.id in draft.blocked or np.isnan(segment.values).all():
             return None
         else:
@@ -120,20 +122,22 @@ def _phase(segment: Segment, collection: Collection) -> int:
     return (midnight if step > DAY else -offset) % step
 
 
-def _timed(segment: Segment, series: Series, step: int) -> tuple[Ints, Floats]:
-    """A segment's times, in milliseconds from the series' slot 0, and the values to store."""
-    values = segment.values
-    times: Ints
+def _times(segment: Segment, series: Series, step: int) -> Ints:
+    """A segment's times, in milliseconds from the series' slot 0."""
     if segment.times is None:
         first = math.floor(((segment.start or 0) - series.phase) / step + SLACK)
-        times = np.arange(first, first + len(values)) * (step * 1000)
-    else:
-        times = segment.times - series.phase * 1000
-    if segment.counter:
-        order = times.argsort(kind="stable")
-        order = order[~np.isnan(values[order])]
-        times, values, series.last_counter = rates(times[order], values[order], series.last_counter)
-    return times, values
+        return np.arange(first, first + len(segment.values)) * (step * 1000)
+    return segment.times - series.phase * 1000 if series.phase else segment.times
+
+
+def _rates(draft: Draft, member: Ints, times: Ints, totals: Floats) -> Floats:
+    """For all counters at once: remote write brings thousands, with one sample each."""
+    members = list(draft.after.values())
+    previous = {i: last for i in np.unique(member).tolist() if (last := members[i].last_counter)}
+    per_second, newest = rates(member, times, totals, previous)
+    for i, last in newest.items():
+        members[i].last_counter = last
+    return per_second
 
 
 def _source_of(series: Series, name: str, first_time: int) -> int:

@@ -82,15 +82,29 @@ class Results:
 
 
 def forecast(service: Service, name: str, requests: Sequence[ForecastRequest]) -> Results:
-    with service.metrics.stages.labels("history").time():
-        collection, resolved = _gather(service, name, requests)
-    jobs = [
-        (target, request)
-        for request, targets in zip(requests, resolved, strict=True)
-        for target in targets
-        if isinstance(target, Target)
-    ]
-    results = predict(service, collection, jobs)
+    segments = [segment for request in requests if request.store for segment in request.segments]
+    with (
+        service.metrics.stages.labels("history").time(),
+        (service.writing if segments else service.reading)(name) as (connection, collection),
+    ):
+        for request in requests:
+            request.check(collection)
+        names = [name for request in requests for name in request.names]
+        draft = draw_up(connection, collection, segments, also=names)
+        resolved = _resolve_all(service, connection, collection, draft, requests)
+        jobs = [
+            (target, request)
+            for request, targets in zip(requests, resolved, strict=True)
+            for target in targets
+            if isinstance(target, Target)
+        ]
+        predictions_of = partial(predict, service, collection, jobs)
+        if segments:
+            observe.save(service, connection, collection, draft)
+            # The backbone runs while the commit waits for the disk.
+            predictions_of = partial(service.threads.submit(predictions_of).result)
+    service.histories.publish(collection, draft)
+    results = predictions_of()
     kept = [
         result
         for result, (target, request) in zip(results, jobs, strict=True)
@@ -105,23 +119,6 @@ def forecast(service: Service, name: str, requests: Sequence[ForecastRequest]) -
         for targets in resolved
     ]
     return Results(collection.spec.step, predictions)
-
-
-def _gather(
-    service: Service, name: str, requests: Sequence[ForecastRequest]
-) -> tuple[Collection, list[Resolved]]:
-    """Store the readings that are to be stored, and find every query's window."""
-    segments = [segment for request in requests if request.store for segment in request.segments]
-    with (service.writing if segments else service.reading)(name) as (connection, collection):
-        for request in requests:
-            request.check(collection)
-        names = [name for request in requests for name in request.names]
-        draft = draw_up(connection, collection, segments, also=names)
-        resolved = _resolve_all(service, connection, collection, draft, requests)
-        if segments:
-            observe.save(service, connection, collection, draft)
-    service.histories.publish(collection, draft)
-    return collection, resolved
 
 
 def _resolve_all(

@@ -57,7 +57,10 @@ def scored(service: Service, name: str, series_name: str | None = None) -> Score
 
 
 def scores(service: Service, name: str, series_name: str | None = None) -> dict[str, Any]:
-    found = scored(service, name, series_name)
+    return summary(scored(service, name, series_name))
+
+
+def summary(found: Scored) -> dict[str, Any]:
     sides = {side: summarise(found.cards.marks(side)) for side in SIDES}
     served, frozen = sides["served"], sides["frozen"]
     return {

@@ -62,6 +62,11 @@ def check_segments(segments: Sequence[Segment], spec: Spec) -> None:
         raise TooLarge(f"A request may hold at most {limits.MAX_SERIES_A_REQUEST} series.")
     if sum(len(segment.values) for segment in segments) > limits.MAX_READINGS_A_REQUEST:
         raise TooLarge(f"A request may hold at most {limits.MAX_READINGS_A_REQUEST} readings.")
+    timed = [segment.times for segment in segments if segment.times is not None]
+    times = np.concatenate([np.zeros(1, np.int64), *timed])
+    latest = time.time() + limits.MAX_SECONDS_AHEAD
+    # Thousands of short segments are checked as one, and apart only to name the culprit.
+    in_range = times.min() / 1000 >= limits.EARLIEST_TIME and times.max() / 1000 <= latest
     for segment in segments:
         check_id(segment.id)
         where = f"Series {segment.id!r}"
@@ -70,7 +75,7 @@ def check_segments(segments: Sequence[Segment], spec: Spec) -> None:
             check_time(segment.start, f"{where}: start")
             end = segment.start + (len(segment.values) - 1) * spec.step
             check_time(max(end, segment.start), f"{where}: the last of values")
-        elif segment.times is not None and len(segment.times):
+        elif not in_range and segment.times is not None and len(segment.times):
             check_time(segment.times.min() / 1000, f"{where}: one of timestamps")
             check_time(segment.times.max() / 1000, f"{where}: one of timestamps")
     if segments:

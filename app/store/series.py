@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
@@ -42,8 +43,13 @@ class Series:
     def is_empty(self) -> bool:
         return self.last_slot < self.first_slot
 
+    def copy(self) -> "Series":
+        # Several times as fast as `dataclasses.replace`.
+        return Series(*_VALUES(self))
+
 
 _FIELDS = [each.name for each in fields(Series)]
+_VALUES = attrgetter(*_FIELDS)
 _UNWRITTEN = ("id", "name", "nonce", "filling_slot", "guard", "screen")
 _WRITTEN = [name for name in _FIELDS if name not in _UNWRITTEN]
 _OWNED = table.c.collection_id == bindparam("collection")
@@ -55,7 +61,7 @@ _CHANGE = update(table).where(table.c.id == bindparam("wanted"))
 
 def _load(connection: Connection, query: Any, collection_id: int, **values: Any) -> list[Series]:
     rows = connection.execute(query, {"collection": collection_id, **values})
-    return [Series(*row) for row in rows]
+    return [Series(*row) for row in rows.all()]
 
 
 def by_names(connection: Connection, collection_id: int, names: Sequence[str]) -> list[Series]:

@@ -34,24 +34,36 @@ def test_when_an_id_is_no_label_set_then_it_has_no_labels(id):
     assert labels_of(id) is None
 
 
+def rates_of_one(times, totals, previous):
+    return rates(np.zeros(len(times), int), np.array(times), np.array(totals, float), previous)
+
+
 def test_when_a_counter_resets_then_its_rate_counts_from_zero():
-    times, values, newest = rates(np.array([0, 10_000, 20_000]), np.array([100.0, 150, 20]), None)
-    assert (times.tolist(), values.tolist(), newest) == ([10_000, 20_000], [5, 2], (20_000, 20))
+    values, newest = rates_of_one([0, 10_000, 15_000, 20_000], [100, 150, np.nan, 20], {})
+    np.testing.assert_array_equal(values, [np.nan, 5, np.nan, 2])
+    assert newest == {0: (20_000, 20)}
 
 
-def test_when_a_counter_is_sent_again_or_late_then_no_rate_changes():
-    times, totals = np.array([0, 1000, 2000]), np.array([0.0, 3, 4])
-    assert rates(times, totals, (2000, 4.0))[1].tolist() == [3, 1]
-    late = rates(times, totals, (9000, 50.0))
-    assert (late[0].tolist(), late[2]) == ([1000, 2000], (9000, 50))
+@pytest.mark.parametrize("previous", [{0: (2000, 4.0)}, {0: (9000, 50.0)}])
+def test_when_a_counter_is_sent_again_or_late_then_no_rate_changes(previous):
+    values, newest = rates_of_one([0, 1000, 2000], [0, 3, 4], previous)
+    np.testing.assert_array_equal(values, [np.nan, 3, 1])
+    assert newest == previous
+
+
+def test_when_counters_are_interleaved_then_each_has_its_own_rates():
+    counter, times = np.array([1, 0, 1, 0]), np.array([1000, 1000, 2000, 2000])
+    values, newest = rates(counter, times, np.array([50.0, 1, 57, 3]), {1: (0, 40.0)})
+    np.testing.assert_array_equal(values, [10, np.nan, 7, 2])
+    assert newest == {0: (2000, 3), 1: (2000, 57)}
 
 
 @given(st.lists(st.integers(0, 50), min_size=1, max_size=12), st.integers(0, 12))
 def test_when_a_counter_comes_in_two_batches_then_the_rates_are_the_same(totals, cut):
-    times, totals = np.arange(len(totals)) * 15_000, np.array(totals, float)
-    _, early, previous = rates(times[:cut], totals[:cut], None)
-    _, late, _ = rates(times[cut:], totals[cut:], previous)
-    assert [*early, *late] == rates(times, totals, None)[1].tolist()
+    times = np.arange(len(totals)) * 15_000
+    early, previous = rates_of_one(times[:cut], totals[:cut], {})
+    late, _ = rates_of_one(times[cut:], totals[cut:], previous)
+    np.testing.assert_array_equal([*early, *late], rates_of_one(times, totals, {})[0])
 
 
 @BOTH
