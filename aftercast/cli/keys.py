@@ -26,7 +26,9 @@ def create(
         made = create_key(database, name, roles=role, collections=collection or None)
         is_first = len(list_keys(database)) == 1
     typer.echo(made.key)
-    typer.echo(f"Its id is {made.id}. Send it as `Authorization: Bearer KEY`.", err=True)
+    # The store is named, since a key that was made in another one would only get 401.
+    store = database.engine.url.database
+    typer.echo(f"Key {made.id} is in {store}. Send it as `Authorization: Bearer KEY`.", err=True)
     if is_first:
         typer.echo("From now on every caller needs a key, on loopback too.", err=True)
 

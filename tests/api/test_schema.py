@@ -39,18 +39,20 @@ def schema(service):
 def test_when_requests_are_generated_then_none_gets_a_5xx_or_an_undocumented_answer(
     service, schema
 ):
-    def furnish():
+    def furnish(series):
         create(service, "ward", profile="cgm")
         values = 120 + 30 * wave(60)
-        forecast = ask(service, stepped("p1", values[:50]), name="ward")
-        send(service, stepped("p1", values), name="ward")
+        forecast = ask(service, stepped(series, values[:50]), name="ward")
+        send(service, stepped(series, values), name="ward")
         job = jobs.request_fit(service, "ward")
-        return {"collection": "ward", "forecast_id": forecast["forecast_id"], "job_id": job["id"]}
+        ids = {"forecast_id": forecast["forecast_id"], "job_id": job["id"]}
+        return {"collection": "ward", "series": series, **ids}
 
     headers = keyed(service, "admin")
-    for found in schema.get_all_operations():
-        operation, real = found.ok(), furnish()
-        secret = nightscout.add_target(service, "ward", "p1")["secret"]
+    for number, found in enumerate(schema.get_all_operations()):
+        # A new id each time, since a generated request may block it for good.
+        operation, real = found.ok(), furnish(f"p{number}")
+        secret = nightscout.add_target(service, "ward", real["series"])["secret"]
         exercise(operation, headers | uploader(secret), real)
         with contextlib.suppress(NotFound):
             erasure.erase_collection(service, "ward")
@@ -67,7 +69,7 @@ def exercise(operation, headers, real):
         if draw < 4:
             case.path_parameters |= {k: v for k, v in real.items() if k in case.path_parameters}
             if isinstance(case.query, dict) and "series" in case.query:
-                case.query["series"] = "p1"
+                case.query["series"] = real["series"]
         case.call_and_validate(headers=headers, checks=CHECKS)
 
     call()
