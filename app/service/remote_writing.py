@@ -22,6 +22,7 @@ from app.service.collection import Collection
 from app.service.core import Service
 from app.service.draft import Draft, draw_up
 from app.service.segments import Segment
+from app.service.spec import Spec
 from app.store import blocks, metric_types
 from app.store import series as series_store
 from app.store.database import chunked
@@ -56,8 +57,12 @@ def write(service: Service, name: str, body: bytes, content_type: str) -> Writte
             service.metrics.stages.labels("readings").time(),
             service.writing(name) as (connection, collection),
         ):
-            segments = _segments(connection, collection, piece, request.version, left_out)
-            draft = _drawn_up(connection, collection, segments)
+            metrics = {_metric(each.id) for each in piece if request.version == 1}
+            declared = metric_types.among(connection, collection.id, list(metrics))
+            segments = _segments(collection.spec, piece, declared, left_out)
+            draft = draw_up(connection, collection, segments)
+            if settled := _reconciled(connection, collection, draft, segments, declared):
+                segments, draft = settled, draw_up(connection, collection, settled)
             try:
                 observe.save(service, connection, collection, draft)
             except TooLarge as error:
@@ -80,31 +85,30 @@ def write(service: Service, name: str, body: bytes, content_type: str) -> Writte
 
 def _declare(service: Service, name: str, counters: Mapping[str, bool]) -> None:
     """They are stored, or a restart or another replica would go back to guessing."""
-    names = [metric for metric in counters if "\0" not in metric]
-    surprises = {m: counters[m] for m in names if counters[m] != is_counter(m, {})}
+    declared = {metric: counter for metric, counter in counters.items() if "\0" not in metric}
     with service.reading(name) as (connection, collection):
-        if metric_types.among(connection, collection.id, names) == surprises:
+        if metric_types.among(connection, collection.id, list(declared)) == declared:
             return
     with service.writing(name) as (connection, collection):
-        metric_types.remove(connection, collection.id, names)
-        if metric_types.count(connection, collection.id) + len(surprises) > MAX_METRIC_TYPES:
+        metric_types.remove(connection, collection.id, list(declared))
+        if metric_types.count(connection, collection.id) + len(declared) > MAX_METRIC_TYPES:
             raise TooLarge(f"The collection is at its limit of {MAX_METRIC_TYPES} metric types.")
-        metric_types.add(connection, collection.id, surprises)
+        metric_types.add(connection, collection.id, declared)
+
+
+def _metric(series_name: str) -> str:
+    return series_name.partition("{")[0]
 
 
 def _segments(
-    connection: Connection,
-    collection: Collection,
+    spec: Spec,
     series: Sequence[SeriesReadings],
-    version: int,
+    declared: Mapping[str, bool],
     left_out: Counter[str],
 ) -> list[Segment]:
-    spec, metrics = collection.spec, [each.id.partition("{")[0] for each in series]
-    declared = {}
-    if version == 1:
-        declared = metric_types.among(connection, collection.id, list(set(metrics)))
     segments = []
-    for each, metric in zip(series, metrics, strict=True):
+    for each in series:
+        metric = _metric(each.id)
         if metric in OUR_OWN or metric.startswith(OUR_RECORDING_RULES):
             left_out[CAME_BACK] += len(each.values)
         elif spec.rules.traits_of(each.id).kind == "ignored":
@@ -115,16 +119,26 @@ def _segments(
     return segments
 
 
-def _drawn_up(connection: Connection, collection: Collection, segments: list[Segment]) -> Draft:
-    draft = draw_up(connection, collection, segments)
-    changed_kind = [
-        stored
-        for each in segments
-        if (stored := draft.before.get(each.id)) and each.counter != bool(stored.last_counter)
-    ]
-    for series in changed_kind:
-        _change_kind(connection, collection, series)
-    return draw_up(connection, collection, segments) if changed_kind else draft
+def _reconciled(
+    connection: Connection,
+    collection: Collection,
+    draft: Draft,
+    segments: list[Segment],
+    declared: Mapping[str, bool],
+) -> list[Segment] | None:
+    """Settle each kind that differs from the stored series'. None if there is no such kind."""
+    settled = {}
+    for each in segments:
+        if (stored := draft.before.get(each.id)) and each.counter != bool(stored.last_counter):
+            metric = _metric(each.id)
+            is_stated = metric in declared or collection.spec.rules.traits_of(each.id).kind
+            if is_stated or each.counter != is_counter(metric, {}):
+                _change_kind(connection, collection, stored)
+                settled[each.id] = each
+            else:
+                # A guess from the name must not overturn what an import knew.
+                settled[each.id] = replace(each, counter=not each.counter)
+    return [settled.get(each.id, each) for each in segments] if settled else None
 
 
 def _change_kind(connection: Connection, collection: Collection, series: Series) -> None:

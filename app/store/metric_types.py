@@ -1,4 +1,4 @@
-"""The types that remote write 1.0 has declared, where a metric's name suggests the other."""
+"""The types that remote write 1.0 has declared."""
 
 from collections.abc import Mapping, Sequence
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from app.api.application import create_app
 from app.service import catalog, erasure, remote_writing
 from tests.formats.wire import STALE, V1, V2, compressed, message_v1, message_v2
-from tests.scenes import START, STEP, create, stored
+from tests.scenes import START, STEP, create, send, stored, timed
 
 WRITTEN = "X-Prometheus-Remote-Write-Samples-Written"
 both_versions = pytest.mark.parametrize("version", [V1, V2])
@@ -98,6 +98,14 @@ def test_when_an_old_series_changes_its_kind_then_its_readings_stay(service):
     write(service, entry("open_count", [0, 600]))
     write(service, entry("open_count", [7], 2), types={"open_count": "gauge"})
     assert stored(service, "open_count") == [2, 7]
+
+
+@both_versions
+def test_when_an_import_knew_the_kind_then_the_name_does_not_overturn_it(service, version):
+    create(service)
+    send(service, timed("sent", [0, STEP], [0, 600], counter=True), timed("open_count", [0], [4]))
+    write(service, entry("sent", [1500], 2), entry("open_count", [5], 1), version=version)
+    assert (stored(service, "sent"), stored(service, "open_count")) == ([2, 3], [4, 5])
 
 
 def test_when_labels_churn_past_the_limit_then_known_series_still_flow(open_service):

@@ -128,6 +128,13 @@ def test_when_readings_come_then_each_score_is_the_one_the_api_gives(
     assert scores(service, "c")["forecasts"] > 0
 
 
+def test_when_a_series_is_younger_than_the_anomaly_lead_then_it_has_only_a_forecast(service):
+    create(service, context=8, schedule={"leads": ["5m"]}, anomaly={"lead": "40m"})
+    send(service, stepped("s", CALM[:4], 56))
+    run(service)
+    assert (values(service, "anomaly_score"), values(service, "forecast")) == ([], [21])
+
+
 def test_when_a_load_test_is_excluded_then_it_gets_no_score(service):
     create(service, **SETTINGS)
     send(service, stepped("s", [*CALM[:-1], 90]))
