@@ -1,6 +1,7 @@
 """`aftercast serve`."""
 
 import contextlib
+import gc
 from typing import Annotated
 
 import typer
@@ -46,6 +47,9 @@ def serve(
         greeting = KEYED if app.state.keyring.is_in_use else without_keys
         with dispatching(service):
             typer.echo(greeting.format(url=f"http://{f'[{host}]' if ':' in host else host}:{port}"))
+            # Full collections over the imported modules would lengthen the slowest requests.
+            gc.freeze()
+            gc.set_threshold(50_000)
             uvicorn.run(
                 app,
                 host=host,
