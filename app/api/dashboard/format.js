@@ -1,0 +1,82 @@
+// Numbers and times as people read them.
+
+export const NONE = "–";
+const LOCALE = "en-GB";
+export const UNITS = [
+  ["day", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
+
+const minus = (text) => text.replace("-", "−");
+
+export const whole = (value) => value.toLocaleString(LOCALE);
+export const counted = (count, one, many = `${one}s`) =>
+  `${whole(count)} ${count === 1 ? one : many}`;
+
+export function number(value, digits = 4) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  const isExtreme = size >= 1e15 || (size > 0 && size < 1e-4);
+  const notation = isExtreme ? "scientific" : size >= 1e5 ? "compact" : "standard";
+  return minus(
+    value.toLocaleString("en", {
+      notation,
+      maximumSignificantDigits: digits,
+      signDisplay: "negative",
+    }),
+  );
+}
+
+export function percent(share, decimals = 0, signDisplay = "negative") {
+  if (share == null) return NONE;
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return minus(share.toLocaleString(LOCALE, { style: "percent", signDisplay, ...digits }));
+}
+
+export const gain = (share) => percent(share, 1, "exceptZero");
+
+/** Never 0% or 100%, since no forecast is certain. */
+export const chance = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" : percent(share));
+
+/** In its largest unit and the next, such as "5 h 20 min". */
+export function duration(total) {
+  const first = UNITS.findIndex(([, size]) => total >= size);
+  if (first < 0) return "0";
+  return UNITS.slice(first, first + 2)
+    .map(([unit, size], place) => [
+      unit,
+      Math.floor((place ? total % UNITS[first][1] : total) / size),
+    ])
+    .filter(([, count]) => count)
+    .map(([unit, count]) => (unit === "day" ? counted(count, unit) : `${count} ${unit}`))
+    .join(" ");
+}
+
+export const seconds = (timestamp) => Date.parse(timestamp) / 1000;
+
+/** Formats Unix seconds in a time zone. */
+export function clockOf(timeZone) {
+  const formatter = (parts) => {
+    const format = new Intl.DateTimeFormat(LOCALE, { timeZone, ...parts });
+    return (moment) => format.format(1000 * moment);
+  };
+  const day = { day: "numeric", month: "short" };
+  const time = { hour: "2-digit", minute: "2-digit" };
+  const zoneName = formatter({ timeZoneName: "longOffset" });
+  return {
+    zone: timeZone,
+    second: formatter({ ...time, second: "2-digit" }),
+    minute: formatter(time),
+    day: formatter(day),
+    date: formatter({ ...day, year: "numeric" }),
+    moment: formatter({ ...day, ...time }),
+    full: formatter({ ...day, year: "numeric", ...time }),
+    offset(moment) {
+      const [, sign, hours = 0, minutes = 0] =
+        zoneName(moment).match(/GMT(?:([+−-])(\d+):(\d+))?/) ?? [];
+      return (sign === "+" ? 1 : -1) * (3600 * hours + 60 * minutes);
+    },
+  };
+}

@@ -1,0 +1,59 @@
+// Chooses the forecast to look at: the present one, or any that was served before.
+
+import { html, show } from "./dom.js";
+import { seconds } from "./format.js";
+
+export function forecastPicker(onChange) {
+  // Oldest first. The place after the last is the present.
+  let stored = [];
+  let chosen = null;
+  const slider = html("input", {
+    type: "range",
+    min: 0,
+    "aria-label": "Forecast to show",
+    oninput: () => choose(stored[slider.valueAsNumber]),
+  });
+  const present = html("button.plain", { onclick: () => choose(null) }, "Newest");
+  const note = html("p.muted");
+  const controls = html(
+    "div.picker",
+    { hidden: true },
+    html("span.muted", "Earlier"),
+    slider,
+    present,
+  );
+
+  function choose(entry) {
+    chosen = entry ?? null;
+    place();
+    onChange();
+  }
+
+  function place() {
+    const found = stored.findIndex((entry) => entry.forecast_id === chosen?.forecast_id);
+    slider.max = stored.length;
+    slider.value = chosen ? Math.max(found, 0) : stored.length;
+    present.ariaDisabled = !chosen;
+  }
+
+  return {
+    node: [note, controls],
+    get chosen() {
+      return chosen;
+    },
+    choose,
+    offer(newestFirst) {
+      stored = newestFirst.toReversed();
+      controls.hidden = !stored.length;
+      place();
+    },
+    describe(forecast, clock, more) {
+      const start = `${clock.full(seconds(forecast.start))} ${clock.zone}`;
+      slider.ariaValueText = start;
+      const text = chosen
+        ? `As served for ${start}.`
+        : `From the newest reading, for ${start}. It is not stored.`;
+      show(note, `${text} ${more}`);
+    },
+  };
+}

@@ -1,0 +1,70 @@
+// How far a collection has come: import, backfill, fit.
+
+import { html } from "./dom.js";
+import { counted, duration, percent, whole } from "./format.js";
+import { notice } from "./parts.js";
+
+export const isActive = (job) => job?.status === "queued" || job?.status === "running";
+const hasStopped = (job) => job?.status === "failed" || job?.status === "cancelled";
+
+/** `state` is "done", "running" or "waiting". A running step with no `share` has no known end. */
+export function step(name, state, text, share) {
+  return html(
+    `li.step.${state}`,
+    html("b", name),
+    html("progress", { "aria-label": name, value: { done: 1, waiting: 0 }[state] ?? share }),
+    html("span.muted", text),
+  );
+}
+
+function backfillStep({ memory }, { job, due, backfilling }) {
+  const found = `${counted(memory.windows, "window")} in memory`;
+  // A fit's progress is of its whole course, so it says little of its backfill.
+  const share = (backfilling && job.kind === "backfill" && job.progress) || null;
+  if (backfilling) return step("Backfill", "running", `Replaying history: ${found}`, share);
+  if (memory.windows) return step("Backfill", "done", found);
+  if (isActive(job) || (due && !hasStopped(job)))
+    return step("Backfill", "running", "Waiting for the worker");
+  return step("Backfill", "waiting", "No complete window");
+}
+
+function fitStep({ corrector, memory }, { job, due, backfilling }) {
+  if (isActive(job) && job.kind === "fit" && memory.windows && !backfilling) {
+    const text = job.progress ? `Training and testing: ${percent(job.progress)}` : "Waiting for the worker";
+    return step("Fit", "running", text, job.progress || null);
+  }
+  if (corrector) return step("Fit", "done", `Tested on ${counted(corrector.held_out, "held-out window")}`);
+  return step("Fit", "waiting", isActive(job) || due ? "After the backfill" : "Needs more history");
+}
+
+function shortfall({ serving, step: slot, memory }, { windows_to_fit: wanted, job }) {
+  if (memory.windows >= wanted)
+    return `The last fit ended early: ${job?.result?.outcome ?? "it needs more history"}.`;
+  const span = duration((serving.context + serving.horizon) * slot);
+  return (
+    `A fit starts at ${whole(wanted)} windows, and there are ${whole(memory.windows)}. A series gives its ` +
+    `first after ${span} of readings. Add more history, or set a shorter context.`
+  );
+}
+
+/** Nothing, once a corrector is in use and no job is under way. */
+export function progressOf(collection, learning) {
+  const { job, due } = learning;
+  const { corrector, series } = collection;
+  if (!series || (corrector && !isActive(job) && !hasStopped(job))) return null;
+  return [
+    html(
+      "ol.steps",
+      step("Import", "done", counted(series, "series", "series")),
+      backfillStep(collection, learning),
+      fitStep(collection, learning),
+    ),
+    hasStopped(job)
+      ? notice(
+          "bad",
+          html("b", `The ${job.kind} ${job.error ? "failed" : "was cancelled"}. `),
+          job.error,
+        )
+      : !corrector && !isActive(job) && !due && notice("quiet", shortfall(collection, learning)),
+  ];
+}

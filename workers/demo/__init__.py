@@ -1,0 +1,1 @@
+"""Simulated collections that stream into a service."""
