@@ -2,13 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from aftercast.cli.progress import progress_bar
 from app.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -81,18 +81,6 @@ def _validated(stated: dict[str, Any]) -> "ReadOptions":
         fault = error.errors()[0]
         cause = fault["msg"].removeprefix("Value error, ")
         raise InvalidInput(f"{_OPTIONS[str(fault['loc'][0])][1]}: {cause}") from None
-
-
-@contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """A bar on standard error, and the function that tells it the share done."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(title, total=1.0)
-        yield lambda share: progress.update(task, completed=share)
 
 
 def read_files(paths: Sequence[Path], options: "ReadOptions") -> "Dataset":

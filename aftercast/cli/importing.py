@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aftercast.cli.files import progress_bar, read_files, report, with_read_options
+from aftercast.cli.files import read_files, report, with_read_options
+from aftercast.cli.progress import progress_bar
 from app.errors import AftercastError, InvalidInput
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from app.arrays import Floats, Ints
 
@@ -21,7 +22,7 @@ def groups_of(series: Sequence[str], starts: Ints, *, span: int) -> Ints:
 
 
 def gain_interval(*, losses: Floats, reference: Floats, groups: Ints) -> tuple[float, float] | None:
-    """95% of resampled gains lie within it. None when there are too few groups to tell."""
+    """A 95% interval, from resampled groups. None when there are too few groups to tell."""
     known = ~np.isnan(losses + reference)
     _, groups = np.unique(groups[known], return_inverse=True)
     own, other = np.bincount(groups, losses[known]), np.bincount(groups, reference[known])
@@ -30,5 +31,8 @@ def gain_interval(*, losses: Floats, reference: Floats, groups: Ints) -> tuple[f
     drawn = np.random.default_rng(0).integers(len(own), size=(DRAWS, len(own)))
     totals = other[drawn].sum(axis=1)
     gains = 1 - own[drawn].sum(axis=1)[totals > 0] / totals[totals > 0]
-    low, high = np.quantile(gains, [0.025, 0.975])
-    return float(low), float(high)
+    # Resampling a few groups understates their spread, by about what Student's t makes up.
+    count, gain = len(own), 1 - own.sum() / other.sum()
+    widening = stdtrit(count - 1, 0.975) / ndtri(0.975) * np.sqrt(count / (count - 1))
+    low, high = gain + widening * (np.quantile(gains, [0.025, 0.975]) - gain)
+    return float(low), min(float(high), 1.0)

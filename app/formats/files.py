@@ -41,11 +41,11 @@ def read_paths(
 
     for path, name in names.items():
         naming = Naming(options.series or name, bool(options.series), len(names) > 1)
-        with _blaming(str(path)):
+        with blaming(str(path)):
             files += _read(partial(_open, path), naming, options, partial(report, sizes[path]))
         report(sizes[path], 1.0)
         done += sizes[path]
-    with _blaming(", ".join(map(str, paths[:3]))):
+    with blaming(", ".join(map(str, paths[:3]))):
         return assemble(files, options)
 
 
@@ -54,7 +54,7 @@ def read_upload(name: str, data: bytes, options: ReadOptions) -> Dataset:
     open_file = partial(io.BytesIO, data)
     stem = PureWindowsPath(name).stem or "upload"
     # The name is left out of errors, which may be logged: exports are named after the patient.
-    with _blaming("the file"):
+    with blaming("the file"):
         if _expanded_size(data) > MAX_EXPANDED_BYTES:
             raise TooLarge(f"unpacks to more than {MAX_EXPANDED_BYTES // 2**20} MB; {_USE_IMPORT}")
         naming = Naming(options.series or stem, bool(options.series))
@@ -82,7 +82,7 @@ def _expanded_size(data: bytes) -> int:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except AftercastError as error:
@@ -118,29 +118,37 @@ def _named_files(paths: Sequence[Path]) -> dict[Path, str]:
     return names
 
 
+def _start_of(open_file: Opener) -> bytes:
+    with open_file() as file:
+        return file.read(8)
+
+
+def tables_in(open_file: Opener, options: ReadOptions) -> list[Table]:
+    start = _start_of(open_file)
+    if start.startswith(parquet.MAGIC):
+        return parquet.read_tables(open_file, options)
+    if start.startswith((excel.XLSX_MAGIC, excel.XLS_MAGIC)):
+        return excel.read_tables(open_file, options)
+    return delimited.read_tables(open_file, options)
+
+
 def _read(
     open_file: Opener, naming: Naming, options: ReadOptions, progress: Progress
 ) -> list[Contents]:
-    with open_file() as file:
-        start = file.read(8)
-    if start.startswith(parquet.MAGIC):
-        tables = parquet.read_tables(open_file, options)
-    elif start.startswith((excel.XLSX_MAGIC, excel.XLS_MAGIC)):
-        tables = excel.read_tables(open_file, options)
-    else:
+    if not _start_of(open_file).startswith((parquet.MAGIC, excel.XLSX_MAGIC, excel.XLS_MAGIC)):
         with delimited.decoded(open_file, options.encoding) as text:
             start_of_text = text.read(4096)
             if not start_of_text.strip():
                 raise InvalidInput("is empty")
             if options.format in documents.READERS or documents.looks_like(start_of_text):
                 return [documents.read(start_of_text + text.read(), naming, options)]
-        tables = delimited.read_tables(open_file, options)
+    tables = tables_in(open_file, options)
     if len(tables) == 1:
         return [read_rows(tables[0], _layout(tables[0], options), naming, options, progress)]
     sheets = []
     for table in tables:
         own = Naming(f"{naming.file}/{table.sheet}", naming.given, among_several=True)
-        with _blaming(f"sheet {table.sheet!r}"):
+        with blaming(f"sheet {table.sheet!r}"):
             sheets.append(read_rows(table, _layout(table, options), own, options, progress))
     return sheets
 

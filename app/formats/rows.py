@@ -222,7 +222,7 @@ def _distinct(batch: Batch, columns: tuple[int, ...]) -> tuple[list[tuple[str, .
     label_of = np.zeros(len(batch.columns[0]), np.int64)
     for column in columns:
         coded = as_text(batch.columns[column]).dictionary_encode()
-        names = [_tidy(name) for name in coded.dictionary.to_pylist()]
+        names = [tidy(name) for name in coded.dictionary.to_pylist()]
         pairs = pa.array(label_of * len(names) + coded.indices.to_numpy()).dictionary_encode()
         known = (divmod(pair, len(names)) for pair in pairs.dictionary.to_pylist())
         labels = [(*labels[before], names[name]) for before, name in known]
@@ -230,7 +230,7 @@ def _distinct(batch: Batch, columns: tuple[int, ...]) -> tuple[list[tuple[str, .
     return labels, label_of
 
 
-def _tidy(name: str) -> str:
+def tidy(name: str) -> str:
     """Names that look the same are the same series."""
     return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip("\0")
 
