@@ -5,12 +5,12 @@ from dataclasses import asdict
 
 from app.correction.regime import Screen
 from app.formats.dataset import Dataset
-from app.service import observe, screening
+from app.service import screening
 from app.service.spec import Serving
 from app.settings import load_settings
 from app.store import collections
 from app.store import series as series_store
-from workers.backtest.replay import NAME, Plan, private_service, spec_for
+from workers.backtest.replay import NAME, Plan, feed, private_service, spec_for
 from workers.backtest.stream import Stream
 from workers.training.examples import Progress
 
@@ -22,8 +22,7 @@ def screen_dataset(dataset: Dataset, context: int, progress: Progress) -> dict[s
     with private_service(load_settings()) as service:
         with service.database.write() as connection:
             collections.create_if_absent(connection, NAME, spec=spec.model_dump(), serving=serving)
-        for segments in Stream(dataset, test_start=0).until(math.inf):
-            observe.add_readings(service, NAME, segments)
+        feed(service, Stream(dataset, test_start=0), math.inf)
         with service.reading(NAME) as (connection, collection):
             members = series_store.every(connection, collection.id)
         for count, series in enumerate(members, 1):

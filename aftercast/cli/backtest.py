@@ -1,38 +1,58 @@
 """`aftercast backtest`."""
 
+import json
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from aftercast.cli.files import Files, progress_bar, read_files, with_read_options
-from aftercast.cli.tables import number, print_table
+from aftercast.cli.files import Files, read_files, with_read_options
+from aftercast.cli.outputs import TABLES, checked_output
+from aftercast.cli.progress import progress_bar
+from aftercast.cli.tables import print_sentence, print_table
+from app import limits
 from app.errors import InvalidInput
 
 if TYPE_CHECKING:
     from app.formats.options import ReadOptions
     from app.settings import Settings
+    from workers.backtest.rival import Rival
 
 Backbone = Annotated[str | None, typer.Option(help="A Hugging Face name or a local folder.")]
-Context = Annotated[int, typer.Option(help="Steps that the backbone sees.")]
-Horizon = Annotated[int, typer.Option(help="Steps to forecast.")]
-
-COLUMNS = {
-    "mse": ("MSE", ".5g"),
-    "mae": ("MAE", ".4g"),
-    "crps": ("CRPS", ".4g"),
-    "scaled_crps": ("Scaled CRPS", ".4f"),
-    "gain": ("Gain", "+.1%"),
-    "coverage80": ("80% band", ".1%"),
-    "coverage98": ("98% band", ".1%"),
-}
+Context = Annotated[
+    int, typer.Option(min=2, max=limits.MAX_CONTEXT, help="Steps that the backbone sees.")
+]
 
 
 @with_read_options
 def backtest(
     files: Files,
     options: "ReadOptions",
-    horizon: Horizon = 64,
+    report: Annotated[
+        Path | None, typer.Option(help="Write a page with plots: a .html file.")
+    ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            help="Your own past forecasts to compare with: unique_id, cutoff, ds, forecast."
+        ),
+    ] = None,
+    against_column: Annotated[
+        str | None, typer.Option(help="The point forecast's column, if there are several.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    export: Annotated[
+        Path | None, typer.Option(help="Write each window's scores: a .csv or .parquet file.")
+    ] = None,
+    horizon: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=limits.MAX_HORIZON,
+            help="Steps to forecast: 64, or as many as --against has.",
+        ),
+    ] = None,
     context: Context = 512,
     test_start: Annotated[
         str | None,
@@ -41,16 +61,47 @@ def backtest(
     windows: Annotated[int, typer.Option(min=1, help="The most test windows.")] = 1500,
     backbone: Backbone = None,
 ) -> None:
-    """Replay files through the serving code, and score every method. Needs no server."""
+    """Find out whether Aftercast makes forecasts of your files better. Needs no server."""
+    if against_column and not against:
+        raise InvalidInput("--against-column needs --against.")
+    inputs = [*files, against] if against else files
+    page = checked_output("--report", report, endings=(".html", ".htm"), inputs=inputs)
+    table = checked_output("--export", export, endings=TABLES, inputs=inputs)
+    timezone = options.timezone or "UTC"
+    start = _seconds(test_start, timezone)
+    settings, dataset = settings_with(backbone), read_files(files, options)
+
     from workers.backtest import replay
+    from workers.backtest.export import export_windows
     from workers.backtest.summary import summarise
 
-    timezone = options.timezone or "UTC"
-    plan = replay.Plan(None, context, horizon, _seconds(test_start, timezone), timezone, windows)
-    settings, dataset = settings_with(backbone), read_files(files, options)
+    rival = None
+    if against:
+        from app.formats.other_forecasts import read_other_forecasts
+        from workers.backtest.matching import match
+
+        other = read_other_forecasts(against, options, against_column)
+        rival = match(dataset, other, horizon=horizon, test_start=start, most_windows=windows)
+        horizon = rival.point.shape[1]
+        _describe(rival)
+    plan = replay.Plan(None, context, horizon or replay.Plan.horizon, start, timezone, windows)
     with progress_bar("Backtesting") as advance:
-        result = replay.backtest(dataset, plan, settings, advance)
-    _print(summarise(result))
+        result = replay.backtest(dataset, plan, settings, advance, rival)
+    summary = summarise(result)
+    try:
+        if table:
+            table.write(export_windows(result, table.format))
+        if page:
+            from workers.backtest.report import render
+
+            page.write(render(result, summary).encode())
+    finally:  # a full disk must not cost the run
+        if as_json:
+            typer.echo(json.dumps(summary, indent=2, allow_nan=False))
+        else:
+            _print(summary)
+    for output in filter(None, (table, page)):
+        typer.echo(f"Wrote {output.path}", err=True)
 
 
 def settings_with(backbone: str | None) -> "Settings":
@@ -72,49 +123,31 @@ def _seconds(text: str | None, timezone: str) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
 
 
+def _describe(rival: "Rival") -> None:
+    levels = ", ".join(f"{level:g}" for level in rival.quantiles) or "none"
+    lines = [
+        f"Against {len(rival.series):,} forecasts of {len(set(rival.series)):,} series, "
+        f"up to {rival.point.shape[1]} steps ahead",
+        f"  point column {rival.column!r}, quantiles: {levels}",
+        *(f"  left out {count:,}: the row {reason}" for reason, count in rival.left_out.items()),
+    ]
+    typer.echo("\n".join(lines), err=True)
+
+
 def _print(summary: dict[str, Any]) -> None:
-    print_table(
-        f"{summary['windows']:,} windows of {summary['series']:,} series. auto used "
-        f"{summary['auto']}. Gain is in scaled CRPS, over frozen.",
-        ["Method", *(title for title, _ in COLUMNS.values())],
-        (
-            [name, *(number(own.get(key), style) for key, (_, style) in COLUMNS.items())]
-            for name, own in summary["methods"].items()
-        ),
+    """The verdict comes last, where a terminal leaves it in view."""
+    from workers.backtest import tables
+
+    typer.echo(
+        f"\nTested {summary['windows']:,} forecasts of {summary['series']:,} series, "
+        f"{summary['first_start']} to {summary['last_start']}"
     )
+    print_table(tables.methods(summary))
     if summary["glucose"]:
-        _print_glucose(summary["glucose"])
-
-
-def _print_glucose(safety: dict[str, Any]) -> None:
-    print_table(
-        "Glucose errors in mg/dL",
-        ["Forecast", "Minutes", "RMSE", "RMSE under 70", "Clarke A", "Parkes A"],
-        (
-            [
-                name,
-                minutes,
-                number(own["rmse"], ".1f"),
-                number(own["by_range"]["below_70"]["rmse"], ".1f"),
-                *(number(own[grid]["A"], ".1%") for grid in ("clarke", "parkes")),
-            ]
-            for minutes, sides in safety["leads"].items()
-            for name, own in sides.items()
-        ),
-    )
-    if safety["lows"]:
-        print_table(
-            "Under 70 mg/dL within the hour",
-            ["Forecast", "Lows", "Brier", "Recall", "False alarms", "Recall at 5% false alarms"],
-            (
-                [
-                    name,
-                    str(own["lows"]),
-                    number(own["brier"], ".4f"),
-                    number(own["recall"], ".0%"),
-                    str(own["false_alarms"]),
-                    number(own["recall_at_false_alarm_rate"]["0.05"], ".0%"),
-                ]
-                for name, own in safety["lows"]["all"].items()
-            ),
-        )
+        print_table(tables.glucose_errors(summary))
+        print_table(tables.glucose_lows(summary))
+    print_table(tables.gains(summary))
+    typer.echo()
+    print_sentence(summary["verdict"]["sentence"], bold=True)
+    for note in summary["notes"]:
+        print_sentence(note, bullet="- ")

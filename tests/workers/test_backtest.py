@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.correction.intervals import gain_interval
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset, SeriesReadings
 from app.timeline import DAY
 from tests.scenes import CONTEXT, HORIZON, START, STEP, wave
 from workers import fit
-from workers.backtest.intervals import gain_interval
 from workers.backtest.replay import Plan, backtest
 from workers.backtest.stream import Stream
 from workers.backtest.summary import summarise

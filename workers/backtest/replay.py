@@ -4,12 +4,11 @@ import contextlib
 import math
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from app.arrays import Floats, Ints
 from app.correction.corrector import METHODS
 from app.correction.tile import tile
 from app.errors import InvalidInput
@@ -21,15 +20,22 @@ from app.service.predicting import Prediction
 from app.service.spec import Spec, parse_spec
 from app.service.targets import ForecastRequest
 from app.settings import Settings
+from app.store.database import chunked
 from app.timeline import DAY
+from workers.backtest.advice import Fitted, counter_notes, frozen_advice
+from workers.backtest.outcome import Backtest
+from workers.backtest.rival import Rival
 from workers.backtest.stream import Stream
 from workers.fit import fit
 from workers.training.examples import Progress
 
 NAME = "backtest"
-MOST_MOMENTS = 400
 CALIBRATE_EVERY = 10  # moments
 FIT_SHARE = 0.8
+SERIES_A_REQUEST = 64  # within a request's limits at any horizon
+RECENT_HORIZONS = 2
+
+Asked = dict[tuple[str, int], list[Forecast]]  # by series and moment, one for each method
 
 
 @dataclass(frozen=True)
@@ -41,20 +47,6 @@ class Plan:
     timezone: str = "UTC"
     windows: int = 1500
     memory_cap: int = 50_000
-
-
-@dataclass(frozen=True)
-class Backtest:
-    """Every list and array is by window."""
-
-    spec: Spec
-    choice: str  # what `auto` used
-    series: list[str]
-    starts: Ints  # Unix seconds, as in the data
-    truth: Floats  # [window, horizon]
-    scales: Floats  # each window's series' standard deviation
-    forecasts: dict[str, list[Forecast]]  # by the method asked for
-    baselines: dict[str, Floats]  # [window, horizon]
 
 
 def spec_for(dataset: Dataset, plan: Plan) -> Spec:
@@ -74,86 +66,117 @@ def private_service(settings: Settings) -> Iterator[Service]:
             yield service
 
 
-def backtest(dataset: Dataset, plan: Plan, settings: Settings, progress: Progress) -> Backtest:
-    stream = Stream(dataset, plan.test_start)
-    with private_service(settings) as service:
-        catalog.put_collection(service, NAME, spec_for(dataset, plan))
+def feed(service: Service, stream: Stream, until: float) -> None:
+    for segments in stream.until(until):
+        observe.add_readings(service, NAME, segments)
+
+
+def backtest(
+    dataset: Dataset, plan: Plan, settings: Settings, progress: Progress, rival: Rival | None = None
+) -> Backtest:
+    """A rival's cutoffs are the origins, and the fit sees nothing after the first of them."""
+    spec = spec_for(dataset, plan)
+    if rival:
+        stream, questions = Stream(dataset, int(rival.moments.min()) / 1000), rival.questions()
+    else:
+        stream = Stream(dataset, plan.test_start)
         questions = stream.questions(
-            step=dataset.step,
-            horizon=plan.horizon,
-            most_moments=MOST_MOMENTS,
-            most_windows=plan.windows,
+            step=spec.step, horizon=spec.horizon, most_windows=plan.windows
         )
-
-        def advance(moment: float) -> None:
-            for segments in stream.until(moment):
-                observe.add_readings(service, NAME, segments)
-
-        advance(stream.cut)
-        report = fit(service, NAME, lambda done: progress(FIT_SHARE * done))["corrector"]
-        asked: list[list[Forecast]] = []
+    with private_service(settings) as service:
+        catalog.put_collection(service, NAME, spec)
+        feed(service, stream, stream.cut)
+        fitted = fit(service, NAME, lambda done: progress(FIT_SHARE * done))["corrector"]
+        asked: Asked = {}
         for count, (moment, names) in enumerate(questions):
-            advance(moment)
+            feed(service, stream, moment)
             while settle.settle(service, NAME):
                 pass
             if count % CALIBRATE_EVERY == 0:
                 settle.calibrate(service, NAME)
-            asked += _ask(service, names)
+            asked |= {(name, moment): forecasts for name, forecasts in _ask(service, names)}
             progress(FIT_SHARE + (1 - FIT_SHARE) * count / len(questions))
-        advance(math.inf)
-        return _collect(service, stream, asked, report["method"] if report else "frozen")
+        feed(service, stream, math.inf)
+        result = _collect(service, stream, asked, fitted, rival)
+    return replace(result, notes=_notes(result, dataset, stream))
 
 
-def _ask(service: Service, names: list[str]) -> list[list[Forecast]]:
+def _ask(service: Service, names: list[str]) -> Iterator[tuple[str, list[Forecast]]]:
     """Each series' forecast by every method. Only `auto` is stored, and learned from."""
     with service.reading(NAME) as (_, collection):
         service.learned(collection, fresh=True)
-    requests = [ForecastRequest(names, method=method, store=method == "auto") for method in METHODS]
-    by_series = zip(*forecasting.forecast(service, NAME, requests).predictions, strict=True)
-    answered = ([r.forecast for r in results if isinstance(r, Prediction)] for results in by_series)
-    return [forecasts for forecasts in answered if len(forecasts) == len(METHODS)]
+    for some in chunked(names, SERIES_A_REQUEST):
+        requests = [ForecastRequest(some, method=name, store=name == "auto") for name in METHODS]
+        predictions = forecasting.forecast(service, NAME, requests).predictions
+        for name, *results in zip(some, *predictions, strict=True):
+            forecasts = [result.forecast for result in results if isinstance(result, Prediction)]
+            if len(forecasts) == len(METHODS):
+                yield name, forecasts
 
 
 def _collect(
-    service: Service, stream: Stream, asked: list[list[Forecast]], choice: str
+    service: Service, stream: Stream, asked: Asked, fitted: Fitted, rival: Rival | None
 ) -> Backtest:
-    kept, names, truths, scales, seasonal = [], [], [], [], []
+    kept, recent, truths, seasonal = [], [], [], []
+    unforecast = np.isnan(rival.at(list(asked)).point) if rival else None
     with service.reading(NAME) as (connection, collection):
         frame = collection.frame
         season = max((DAY if frame.step < DAY else 7 * DAY) // frame.step, 1)
-        spreads: dict[str, float] = {}
-        for forecasts in asked:
+        past = max(frame.lookback, season)
+        for place, (window, forecasts) in enumerate(asked.items()):
             series, origin = forecasts[0].series, forecasts[0].origin
             if series is None:
                 continue
-            past = max(frame.lookback, season)
             record = collection.record(connection, series, origin - past, origin + frame.horizon)
-            if np.isnan(record[past:]).all():
-                continue
-            if series.name not in spreads:
-                whole = catalog.get_readings(service, NAME, series.name, last=1_000_000)["values"]
-                spreads[series.name] = float(whole.std())
-            kept.append(forecasts)
-            names.append(series.name)
-            truths.append(record[past:])
-            scales.append(spreads[series.name])
-            seasonal.append(tile(record[:past], season, frame.horizon))
+            history, truth = record[:past], record[past:].copy()
+            if unforecast is not None:
+                truth[unforecast[place]] = np.nan
+            if not np.isnan(truth).all():
+                kept.append(window)
+                recent.append(history[-RECENT_HORIZONS * frame.horizon :].copy())
+                truths.append(truth)
+                seasonal.append(tile(history, season, frame.horizon))
     if not kept:
         raise InvalidInput("No window after the test's start has both a context and an outcome.")
-    last = np.array([forecasts[0].facts["last"] for forecasts in kept])
-    persistence = np.repeat(last[:, None], frame.horizon, axis=1)
+    names, served = [name for name, _ in kept], [asked[window][0] for window in kept]
+    spreads = {
+        name: catalog.get_readings(service, NAME, name, last=1_000_000)["values"].std()
+        for name in set(names)
+    }
+    persistence = np.repeat([[f.facts["last"]] for f in served], frame.horizon, axis=1)
     return Backtest(
-        collection.spec,
-        choice,
-        names,
-        np.array(
-            [f[0].start - stream.shifts[name] // 1000 for f, name in zip(kept, names, strict=True)]
-        ),
-        np.array(truths),
-        np.array(scales),
-        {method: [forecasts[i] for forecasts in kept] for i, method in enumerate(METHODS)},
-        {
+        spec=collection.spec,
+        fitted=fitted,
+        series=names,
+        starts=np.array([f.start for f in served]) - [stream.shifts[n] // 1000 for n in names],
+        recent=np.array(recent),
+        truth=np.array(truths),
+        scales=np.array([spreads[name] for name in names]),
+        forecasts={name: [asked[window][i] for window in kept] for i, name in enumerate(METHODS)},
+        baselines={
             "persistence": persistence,
             "seasonal naive": np.where(np.isnan(seasonal), persistence, seasonal),
         },
+        rival=rival and rival.at(kept),
+        notes=[],
     )
+
+
+def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
+    learned = {name: int(times.searchsorted(stream.cut)) for name, times in stream.times.items()}
+    notes = counter_notes(dataset)
+    if result.choice == "frozen":
+        notes += frozen_advice(result.fitted, result.spec, max(learned.values()))
+    tested, total = set(result.series), len(learned)
+    if len(tested) < total:
+        ended = sum(learned[name] == len(times) for name, times in stream.times.items())
+        why = f", and {ended:,} ended before the test began" if ended else ""
+        notes.append(f"Only {len(tested):,} of the {total:,} series were tested{why}.")
+    if unseen := sum(not learned[name] for name in tested):
+        notes.append(
+            f"{unseen:,} of the tested series began after the test did, so the fit saw none of "
+            "their history. Backtest series from different periods apart, or move --test-start."
+        )
+    if cold := sum(f.facts["status"] == "warming_up" for f in result.forecasts["auto"]):
+        notes.append(f"{cold:,} of the forecasts were made from very few readings (warming_up).")
+    return notes

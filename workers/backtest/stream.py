@@ -10,11 +10,12 @@ from app.arrays import Ints
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset
 from app.service.segments import Segment
-from app.timeline import DAY
+from app.timeline import DAY, rfc3339
 
 HISTORY_SHARE = 0.9
 DAY_MS = DAY * 1000
 PIECE = 200_000
+MOST_MOMENTS = 400
 
 
 class Stream:
@@ -64,7 +65,7 @@ class Stream:
             yield request
 
     def questions(
-        self, *, step: int, horizon: int, most_moments: int, most_windows: int
+        self, *, step: int, horizon: int, most_windows: int
     ) -> list[tuple[int, list[str]]]:
         """Seeded moments after the cut, each with series that have just had a reading.
 
@@ -75,12 +76,9 @@ class Stream:
         tested = [t[(t >= self.cut) & (t <= last_origin[n])] for n, t in self.times.items()]
         pooled = random.permutation(np.concatenate(tested))
         if not len(pooled):
-            raise InvalidInput(
-                f"No series has {horizon} steps after the test's start. "
-                "Give an earlier --test-start or a shorter --horizon."
-            )
+            raise InvalidInput(self._why_no_window(step_ms, horizon))
         _, first_in_slot = np.unique(pooled // step_ms, return_index=True)
-        moments = np.sort(pooled[np.sort(first_in_slot)[:most_moments]]) + 1
+        moments = np.sort(pooled[np.sort(first_in_slot)[:MOST_MOMENTS]]) + 1
         is_live = np.array(
             [
                 (t.searchsorted(moments) > t.searchsorted(moments - step_ms))
@@ -96,3 +94,12 @@ class Stream:
             for moment, asked in zip(moments.tolist(), is_live.T, strict=True)
             if asked.any()
         ]
+
+    def _why_no_window(self, step_ms: int, horizon: int) -> str:
+        tested = [times[times >= self.cut] for times in self.times.values()]
+        steps = max((int(t[-1] - t[0]) // step_ms for t in tested if len(t)), default=0)
+        shorter = f", or --horizon {steps // 2} or less" if steps > 1 else ""
+        return (
+            f"The horizon is {horizon} steps, and the test from {rfc3339(self.cut // 1000)} on "
+            f"has only {steps}. Give more data or an earlier --test-start{shorter}."
+        )

@@ -1,0 +1,51 @@
+"""Why nothing was corrected, and what the user can do about it."""
+
+from typing import Any
+
+from app.formats.dataset import Dataset
+from app.service.spec import Spec
+
+Fitted = dict[str, Any] | None  # a fit's report; None if there was too little to fit on
+
+# A fit holds out a seventh of a series, and wants several separate horizons in that.
+HORIZONS_TO_LEARN = 50
+SHORTEST_CONTEXT, SHORTEST_HORIZON = 32, 3
+
+
+def why_frozen(fitted: Fitted) -> str:
+    if fitted is None:
+        return "the history is too short to learn a correction from"
+    if fitted["vetoed_for_lows"]:
+        return "the corrections that gained on held-out history made warnings of lows worse"
+    if any(trial["beats_noise"] for trial in fitted["trials"].values()):
+        return "the corrections that gained on held-out history hurt the largest series"
+    if any(trial["gain"] > 0 for trial in fitted["trials"].values()):
+        return "no correction's gain on held-out history was clearly more than chance"
+    return "no correction beat the frozen model on held-out history"
+
+
+def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
+    """`readings` are those of the longest series that the fit saw."""
+    if fitted and readings - spec.context >= HORIZONS_TO_LEARN * spec.horizon:
+        return []
+    context = spec.context
+    while context > max(readings // 3, SHORTEST_CONTEXT):
+        context //= 2
+    horizon = min((readings - context) // HORIZONS_TO_LEARN, spec.horizon)
+    changes = [
+        f"--{name} {value}"
+        for name, value in (("context", context), ("horizon", horizon))
+        if value != getattr(spec, name)
+    ]
+    other_way = f", or try {' '.join(changes)}" if changes and horizon >= SHORTEST_HORIZON else ""
+    return [
+        f"The longest history has {readings:,} readings, which is little for a context of "
+        f"{spec.context} and a horizon of {spec.horizon}. Give more history or more "
+        f"series{other_way}."
+    ]
+
+
+def counter_notes(dataset: Dataset) -> list[str]:
+    counters = len({series.id for series in dataset.series if series.counter})
+    subject = "1 series is a counter" if counters == 1 else f"{counters:,} series are counters"
+    return [f"{subject}: what is forecast is the rate per second."] if counters else []

@@ -1,0 +1,38 @@
+"""A backtest's scores, a row for each window."""
+
+from typing import Any
+
+import numpy as np
+
+from app.correction import scoring
+from app.formats.exports import as_text_cell, encode
+from workers.backtest.outcome import Backtest
+from workers.backtest.summary import marks_by_method
+
+
+def export_windows(result: Backtest, format: str) -> bytes:
+    served = result.forecasts["auto"]
+    kinds = {"series": "text", "start": "time", "method": "text", "status": "text"}
+    kinds |= {"steps": "whole"}
+    columns: dict[str, Any] = {
+        "series": [as_text_cell(name) if format == "csv" else name for name in result.series],
+        "start": result.starts,
+        "method": [forecast.method for forecast in served],
+        "status": [
+            "warming_up" if forecast.facts["status"] == "warming_up" else "ok"  # a replay is stale
+            for forecast in served
+        ],
+        "steps": np.count_nonzero(~np.isnan(result.truth), axis=1),
+        "scale": result.scales,
+    }
+    marks = marks_by_method(result)
+    for name, point in result.points.items():
+        error = point - result.truth
+        losses = {"mae": np.abs(error), "mse": error**2}
+        if name in result.forecasts:
+            losses["crps"] = marks[name].crps
+        prefix = name.replace(" ", "_").replace("-", "_")
+        columns |= {f"{prefix}_{kind}": scoring.observed_mean(own) for kind, own in losses.items()}
+    return b"".join(
+        encode({name: kinds.get(name, "number") for name in columns}, [columns], format)
+    )

@@ -1,0 +1,129 @@
+"""A summary as tables of text, which the terminal and the report both show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from app.correction.error_grids import ZONES
+from app.formats.glucose import MG_DL, factor
+from workers.backtest.outcome import YOURS
+from workers.backtest.verdict import LOSSES
+
+Summary = dict[str, Any]
+
+SIDES = {"served": "Aftercast", "auto": "Aftercast"}
+RANGES = {"below_70": "RMSE when low", "above_180": "RMSE when high"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+
+
+def number(value: float | None, style: str = ".4g") -> str:
+    return "" if value is None else format(value, style)
+
+
+def gain_text(found: dict[str, Any]) -> str:
+    text = number(found["gain"], "+z.1%")
+    low, high = found["gain_interval"] or (0, 0)
+    return f"{text} ({100 * low:+z.1f} to {100 * high:+z.1f})" if high > low else text
+
+
+def gains(summary: Summary) -> Table:
+    compared = summary["comparisons"]
+    kinds = [kind for kind in LOSSES if any(kind in own for own in compared.values())]
+    return Table(
+        "Aftercast's gain, the share of error saved (95% interval)",
+        ["Over", *(LOSSES[kind] for kind in kinds)],
+        [
+            [name, *(gain_text(own[kind]) if kind in own else "" for kind in kinds)]
+            for name, own in compared.items()
+        ],
+    )
+
+
+def methods(summary: Summary) -> Table:
+    every = summary["methods"] | ({YOURS: summary["against"]} if summary["against"] else {})
+    return Table(
+        f"Every method. Aftercast serves auto, which chose {summary['auto']} before the test",
+        ["Method", "MAE", "MSE", "CRPS", "Gain over frozen", "80% band", "98% band"],
+        [
+            [
+                name,
+                *(number(own.get(loss)) for loss in ("mae", "mse", "crps")),
+                gain_text(own) if "gain" in own and name != "frozen" else "",
+                *(number(own.get(band), ".1%") for band in ("coverage80", "coverage98")),
+            ]
+            for name, own in every.items()
+        ],
+    )
+
+
+def _at_leads(summary: Summary) -> list[tuple[list[str], dict[str, Any]]]:
+    return [
+        ([SIDES.get(name, name), minutes], own)
+        for minutes, sides in summary["glucose"]["leads"].items()
+        for name, own in sides.items()
+        if own["readings"]
+    ]
+
+
+def glucose_errors(summary: Summary) -> Table:
+    unit = summary["settings"]["unit"]
+
+    def size(error: float | None) -> str:
+        return number(error and error * factor(MG_DL, unit), "z.1f" if unit == MG_DL else "z.2f")
+
+    return Table(
+        f"Glucose errors in {unit}. Low is under {_level(70, unit)}, high over {_level(180, unit)}",
+        ["Forecast", "Minutes", "RMSE", *RANGES.values(), "Bias", "Clarke A", "Parkes A"],
+        [
+            [
+                *heading,
+                size(own["rmse"]),
+                *(size(own["by_range"][name]["rmse"]) for name in RANGES),
+                size(own["bias"]),
+                *(number(own[grid]["A"], ".1%") for grid in ("clarke", "parkes")),
+            ]
+            for heading, own in _at_leads(summary)
+        ],
+    )
+
+
+def glucose_zones(summary: Summary, grid: str) -> Table:
+    return Table(
+        f"Share of forecasts in each zone of the {grid.title()} grid",
+        ["Forecast", "Minutes", *ZONES],
+        [
+            [*heading, *(number(own[grid][zone], ".1%") for zone in ZONES)]
+            for heading, own in _at_leads(summary)
+        ],
+    )
+
+
+def glucose_lows(summary: Summary) -> Table:
+    unit, lows = summary["settings"]["unit"], summary["glucose"]["lows"] or {}
+    return Table(
+        f"Warnings of a low (under {_level(70, unit)} {unit}) within the hour",
+        ["Forecast", "Lows", "Count", "Caught", "False alarms", "Caught at 5% false", "Brier"],
+        [
+            [
+                SIDES.get(name, name),
+                group,
+                f"{own['lows']:,}",
+                number(own["recall"], ".0%"),
+                f"{own['false_alarms']:,}",
+                number(own["recall_at_false_alarm_rate"]["0.05"], ".0%"),
+                number(own["brier"], ".4f"),
+            ]
+            for group, sides in lows.items()
+            for name, own in sides.items()
+            if group == "all" or lows["all"][name]["lows"]
+        ],
+    )
+
+
+def _level(mg_dl: float, unit: str) -> str:
+    return f"{round(mg_dl * factor(MG_DL, unit), 1):g}"
