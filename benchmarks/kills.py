@@ -28,7 +28,9 @@ from benchmarks.server import free_port, serving, started, tiny_backbone, wait_f
 from workers.fit import BACKFILL_SHARE
 
 # The longest wait, in seconds, between seeing a stage begin and the kill.
-STAGES = {"ingest": 0.5, "backfill": 0.1, "fit": 4.0}
+STAGES = {"ingest": 0.5, "backfill": 0.2, "fit": 4.0}
+# Each fifth of the kills aims at one stage. Uploads go on throughout.
+AIMS = ("ingest", "ingest", "backfill", "backfill", "fit")
 WINDOWS_A_HISTORY = 200
 PATIENCE_SECONDS = 900
 
@@ -145,7 +147,7 @@ class Trial:
         victim = victim or self._random.choice(stack.victims(found))
         self.kills[f"{found}: {victim}"] += stack.kill(victim)
         for uploader in self._uploaders:
-            uploader.pause = 0.5
+            uploader.pause = 1
         stack.revive(victim)
 
     def _reach(self, stage: str) -> None:
@@ -169,7 +171,7 @@ class Trial:
             is_alive = any(job.status == "running" and job.heartbeat > since + 1 for job in active)
             return stage == "fit" and is_alive and stack.stage() == "fit"
 
-        wait_for(has_begun, stage, PATIENCE_SECONDS)
+        wait_for(has_begun, stage, PATIENCE_SECONDS, longest_pause=STAGES[stage] / 2)
 
     def audit(self) -> dict[str, Any]:
         """Let a backfill take in every reading, then compare the store with what was sent."""
@@ -213,7 +215,7 @@ def run(stack: Stack, kills: int, seed: int, minutes: float) -> dict[str, Any]:
     with stack.running():
         trial, deadline = Trial(stack, seed), time.monotonic() + 60 * minutes
         while (done := trial.kills.total()) < kills and time.monotonic() < deadline:
-            trial.kill_during(list(STAGES)[done % len(STAGES)])
+            trial.kill_during(AIMS[len(AIMS) * done // kills])
             print(f"{trial.kills.total()} of {kills} kills", file=sys.stderr)
         report, since = trial.audit(), time.time()
         print(f"Audited, with faults {report['faults']}. A last fit follows.", file=sys.stderr)

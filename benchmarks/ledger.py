@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 
 import httpx
 import numpy as np
@@ -38,7 +39,7 @@ class Uploader(threading.Thread):
             for number in itertools.count():
                 while not self._is_acknowledged(client, number):
                     self.repeats += 1
-                    self._finish.wait(0.3)
+                    time.sleep(0.5)
                 self.acknowledged += 1
                 if self._finish.wait(self.pause):
                     return

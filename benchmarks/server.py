@@ -31,13 +31,15 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 180) -> T:
+def wait_for(
+    condition: Callable[[], T | None], what: str, seconds: float = 180, longest_pause: float = 0.25
+) -> T:
     """The first true value of `condition`."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {seconds} s for {what}.")
-        time.sleep(0.05)
+        time.sleep(pause := min(1.2 * pause, longest_pause))
     return found
 
 
