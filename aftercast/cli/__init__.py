@@ -7,6 +7,8 @@ import typer
 
 from aftercast.cli.backtest import backtest
 from aftercast.cli.backup import backup, blocklist_app, restore
+from aftercast.cli.demo import demo
+from aftercast.cli.forecast import forecast
 from aftercast.cli.importing import import_files
 from aftercast.cli.keys import keys_app
 from aftercast.cli.screen import screen
@@ -24,9 +26,11 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 cli.command()(serve)
+cli.command()(demo)
 cli.command()(worker)
 cli.command("import")(import_files)
 cli.command()(backtest)
+cli.command()(forecast)
 cli.command()(screen)
 cli.add_typer(study_app, name="study")
 cli.add_typer(keys_app, name="keys")

@@ -14,6 +14,7 @@ from app.api.edge import Edge
 from app.api.responses import PROBLEM, handle_errors
 from app.api.routes import (
     collections,
+    dashboard,
     docs,
     exclusions,
     forecasts,
@@ -22,6 +23,7 @@ from app.api.routes import (
     jobs,
     monitoring,
     nightscout,
+    overview,
     senders,
     series,
 )
@@ -46,6 +48,8 @@ ROUTERS = (
     health,
     nightscout,
     senders,
+    overview,
+    dashboard,
     docs,
 )
 SUMMARY = "Forecasts from a frozen time-series model, corrected with its own past errors."

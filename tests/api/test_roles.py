@@ -27,6 +27,8 @@ UPLOADER = {"nightscout"}
 ANYONE = None
 
 TABLE = {
+    "GET /": ANYONE,
+    "GET /dashboard/{file}": ANYONE,
     "GET /healthz": ANYONE,
     "GET /readyz": ANYONE,
     "GET /openapi.json": ANYONE,
@@ -49,6 +51,10 @@ TABLE = {
     f"GET {C}/anomalies": READ,
     f"GET {C}/metrics": READ,
     f"GET {C}/export/{{table}}": READ,
+    f"GET {C}/gains": READ,
+    f"GET {C}/learning": READ,
+    f"GET {C}/regimes": READ,
+    f"GET {C}/forecasts": READ,
     f"GET {C}/screen": READ,
     f"GET {C}/scores": READ,
     f"POST {C}/exclusions": ADMIN,
