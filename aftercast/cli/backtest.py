@@ -15,6 +15,7 @@ from app import limits
 from app.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from app.formats.dataset import Dataset
     from app.formats.options import ReadOptions
     from app.settings import Settings
     from workers.backtest.rival import Rival
@@ -84,7 +85,8 @@ def backtest(
         rival = match(dataset, other, horizon=horizon, test_start=start, most_windows=windows)
         horizon = rival.point.shape[1]
         _describe(rival)
-    plan = replay.Plan(None, context, horizon or replay.Plan.horizon, start, timezone, windows)
+    horizon = horizon or _default_horizon(dataset, start)
+    plan = replay.Plan(None, context, horizon, start, timezone, windows)
     with progress_bar("Backtesting") as advance:
         result = replay.backtest(dataset, plan, settings, advance, rival)
     summary = summarise(result)
@@ -121,6 +123,20 @@ def _seconds(text: str | None, timezone: str) -> float | None:
     except ValueError:
         raise InvalidInput(f"--test-start: {text!r} is not a date such as 2026-03-01.") from None
     return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
+
+
+def _default_horizon(dataset: "Dataset", test_start: float | None) -> int:
+    from workers.backtest.replay import Plan
+    from workers.backtest.stream import Stream
+
+    steps = Stream(dataset, test_start).tested_steps(dataset.step)
+    if not 0 < steps < Plan.horizon:
+        return Plan.horizon
+    horizon = max(steps // 2, 1)
+    typer.echo(
+        f"The test is too short for {Plan.horizon} steps: using --horizon {horizon}", err=True
+    )
+    return horizon
 
 
 def _describe(rival: "Rival") -> None:

@@ -5,32 +5,16 @@ import pytest
 
 from app.correction.intervals import gain_interval
 from app.errors import InvalidInput
-from app.formats.dataset import Dataset, SeriesReadings
 from app.timeline import DAY
-from tests.scenes import CONTEXT, HORIZON, START, STEP, wave
-from workers import fit
-from workers.backtest.replay import Plan, backtest
+from tests.backtests import PLAN, dataset, instant_models, run  # noqa: F401
+from tests.scenes import HORIZON, START, STEP, wave
 from workers.backtest.stream import Stream
 from workers.backtest.summary import summarise
 
-PLAN = Plan(context=CONTEXT, horizon=HORIZON, windows=30)
+pytestmark = pytest.mark.usefixtures("instant_models")
 
 
-@pytest.fixture
-def run(open_service, service_settings, monkeypatch):
-    monkeypatch.setattr(fit, "TRAINERS", {})
-    return lambda data, plan=PLAN: backtest(data, plan, service_settings, lambda _: None)
-
-
-def dataset(*records, profile="generic", days_apart=0):
-    series = [
-        SeriesReadings(f"s{i}", 1000 * (START + i * days_apart * DAY + STEP * np.arange(len(v))), v)
-        for i, v in enumerate(records)
-    ]
-    return Dataset("long", STEP, None, profile, series, {})
-
-
-def test_when_a_file_is_replayed_then_each_window_is_scored_against_its_own_future(run):
+def test_when_a_file_is_replayed_then_each_window_is_scored_against_its_own_future():
     values = wave(600)
     result = run(dataset(values))
     origins = (result.starts - START) // STEP
@@ -43,7 +27,7 @@ def test_when_a_file_is_replayed_then_each_window_is_scored_against_its_own_futu
     assert methods["auto"]["gain"] > 0.5
 
 
-def test_when_the_future_changes_then_no_earlier_forecast_does(run):
+def test_when_the_future_changes_then_no_earlier_forecast_does():
     values, change_at = wave(600), 570
     changed = np.concatenate([values[:change_at], 5 - 3 * values[change_at:]])
     one, other = run(dataset(values, values[::-1])), run(dataset(changed, values[::-1]))
@@ -64,9 +48,9 @@ def test_when_people_were_recorded_apart_then_all_are_tested_and_servers_are_not
     assert not any(Stream(replace(people, profile="cloud"), None).shifts.values())
 
 
-def test_when_nothing_follows_the_test_start_then_the_error_names_the_options(run):
-    with pytest.raises(InvalidInput, match="--test-start"):
-        run(dataset(wave(100)), replace(PLAN, test_start=START + 99 * STEP))
+def test_when_nothing_follows_the_test_start_then_the_error_names_the_options():
+    with pytest.raises(InvalidInput, match=r"has only 6.*--test-start, or --horizon 3 "):
+        run(dataset(wave(100)), replace(PLAN, test_start=START + 93 * STEP))
 
 
 def test_when_windows_of_a_series_agree_then_they_do_not_narrow_the_interval():
@@ -79,7 +63,58 @@ def test_when_windows_of_a_series_agree_then_they_do_not_narrow_the_interval():
         )
         for copies in (1, 50)
     ]
-    half_width = 1.96 * per_series.std() / np.sqrt(20)
+    half_width = 2.093 * per_series.std(ddof=1) / np.sqrt(20)  # Student's t
     wanted = 1 - per_series.mean() + np.array([-half_width, half_width])
     for interval in intervals:
         assert interval == pytest.approx(wanted, abs=0.005)
+
+
+def test_when_there_are_few_groups_then_the_interval_still_holds_the_true_gain():
+    random = np.random.default_rng(0)
+    intervals = [
+        gain_interval(losses=random.normal(1, 0.1, 4), reference=np.ones(4), groups=np.arange(4))
+        for _ in range(200)
+    ]
+    assert np.mean([low < 0 < high for low, high in intervals]) > 0.9
+
+
+def test_when_a_correction_clearly_gains_then_the_verdict_gives_its_size_and_interval():
+    summary = summarise(run(dataset(wave(900))))
+    found = summary["comparisons"]["frozen"]["crps"]
+    assert found["gain"] == pytest.approx(summary["methods"]["auto"]["gain"])
+    low, high = found["gain_interval"]
+    assert summary["verdict"]["answer"] == "better"
+    assert summary["verdict"]["sentence"].startswith(
+        f"Yes: Aftercast's error (CRPS) was {found['gain']:.1%} lower than that of the frozen "
+        f"model (95% interval {low:.1%} to {high:.1%})"
+    )
+
+
+def test_when_the_test_is_short_then_even_a_large_gain_is_not_called_a_yes():
+    summary = summarise(run(dataset(wave(600)), replace(PLAN, test_start=START + 585 * STEP)))
+    assert summary["methods"]["auto"]["gain"] > 0.5
+    assert summary["verdict"]["answer"] == "unclear"
+    assert "too short to rule out chance" in summary["verdict"]["sentence"]
+
+
+def test_when_the_history_is_too_short_then_the_verdict_says_so_and_the_advice_works():
+    data = dataset(wave(500))
+    summary = summarise(run(data, replace(PLAN, context=512)))
+    assert summary["verdict"]["answer"] == "unchanged"
+    assert "too short to learn" in summary["verdict"]["sentence"]
+    assert "repeating the last day or week had a clearly lower" in summary["verdict"]["sentence"]
+    assert any("try --context 128 --horizon 6." in note for note in summary["notes"])
+    assert run(data, replace(PLAN, context=128, horizon=6)).choice != "frozen"
+
+
+def test_when_a_constant_series_has_a_rounding_error_then_it_is_left_out_of_gains():
+    constant = np.full(500, 11703.99824)
+    assert constant.std() > 0
+    result = run(dataset(wave(500), constant))
+    assert set(result.scales[np.array(result.series) == "s1"]) == {0}
+
+
+def test_when_servers_do_not_overlap_in_time_then_the_notes_say_what_was_not_tested():
+    notes = " ".join(run(dataset(wave(200), wave(200), days_apart=10)).notes)
+    assert "Only 1 of the 2 series were tested, and 1 ended before" in notes
+    assert "1 of the tested series began after the test did" in notes

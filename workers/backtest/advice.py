@@ -20,7 +20,7 @@ def why_frozen(fitted: Fitted) -> str:
     if any(trial["beats_noise"] for trial in fitted["trials"].values()):
         return "the corrections that gained on held-out history hurt the largest series"
     if any(trial["gain"] > 0 for trial in fitted["trials"].values()):
-        return "no correction's gain on held-out history was clearly more than chance"
+        return "no correction proved itself on held-out history"
     return "no correction beat the frozen model on held-out history"
 
 
@@ -28,8 +28,9 @@ def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
     """`readings` are those of the longest series that the fit saw."""
     if fitted and readings - spec.context >= HORIZONS_TO_LEARN * spec.horizon:
         return []
+    # A shorter context weakens the frozen model too, so it is advised only where it must be.
     context = spec.context
-    while context > max(readings // 3, SHORTEST_CONTEXT):
+    while context > max(readings // 2, SHORTEST_CONTEXT):
         context //= 2
     horizon = min((readings - context) // HORIZONS_TO_LEARN, spec.horizon)
     changes = [
@@ -48,4 +49,4 @@ def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
 def counter_notes(dataset: Dataset) -> list[str]:
     counters = len({series.id for series in dataset.series if series.counter})
     subject = "1 series is a counter" if counters == 1 else f"{counters:,} series are counters"
-    return [f"{subject}: what is forecast is the rate per second."] if counters else []
+    return [f"{subject}: the rate per second is used, not the total."] if counters else []

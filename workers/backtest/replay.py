@@ -139,10 +139,7 @@ def _collect(
     if not kept:
         raise InvalidInput("No window after the test's start has both a context and an outcome.")
     names, served = [name for name, _ in kept], [asked[window][0] for window in kept]
-    spreads = {
-        name: catalog.get_readings(service, NAME, name, last=1_000_000)["values"].std()
-        for name in set(names)
-    }
+    spreads = {name: _spread(service, name) for name in set(names)}
     persistence = np.repeat([[f.facts["last"]] for f in served], frame.horizon, axis=1)
     return Backtest(
         spec=collection.spec,
@@ -162,6 +159,12 @@ def _collect(
     )
 
 
+def _spread(service: Service, name: str) -> float:
+    """Zero for a constant series, whose rounding would otherwise be a scale to divide by."""
+    values = catalog.get_readings(service, NAME, name, last=1_000_000)["values"]
+    return float(values.std()) if np.ptp(values) > 1e-14 * np.abs(values).max() else 0.0
+
+
 def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
     learned = {name: int(times.searchsorted(stream.cut)) for name, times in stream.times.items()}
     notes = counter_notes(dataset)
@@ -177,6 +180,8 @@ def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
             f"{unseen:,} of the tested series began after the test did, so the fit saw none of "
             "their history. Backtest series from different periods apart, or move --test-start."
         )
+    if flat := {name for name, own in zip(result.series, result.scales, strict=True) if not own}:
+        notes.append(f"Gains leave out the series that never change: {len(flat):,} here.")
     if cold := sum(f.facts["status"] == "warming_up" for f in result.forecasts["auto"]):
         notes.append(f"{cold:,} of the forecasts were made from very few readings (warming_up).")
     return notes

@@ -104,7 +104,7 @@ def _glucose(result: Backtest, summary: Summary) -> dict[str, Any]:
             (
                 grid.title(),
                 plots.error_grid(result, grid, minutes),
-                tables.glucose_zones(summary, grid),
+                tables.glucose_zones(summary, grid, minutes),
             )
             for grid in plots.GRIDS
             if minutes

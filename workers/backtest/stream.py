@@ -76,7 +76,7 @@ class Stream:
         tested = [t[(t >= self.cut) & (t <= last_origin[n])] for n, t in self.times.items()]
         pooled = random.permutation(np.concatenate(tested))
         if not len(pooled):
-            raise InvalidInput(self._why_no_window(step_ms, horizon))
+            raise InvalidInput(self._why_no_window(step, horizon))
         _, first_in_slot = np.unique(pooled // step_ms, return_index=True)
         moments = np.sort(pooled[np.sort(first_in_slot)[:MOST_MOMENTS]]) + 1
         is_live = np.array(
@@ -95,11 +95,15 @@ class Stream:
             if asked.any()
         ]
 
-    def _why_no_window(self, step_ms: int, horizon: int) -> str:
+    def tested_steps(self, step: int) -> int:
+        """The longest horizon that fits after the cut."""
         tested = [times[times >= self.cut] for times in self.times.values()]
-        steps = max((int(t[-1] - t[0]) // step_ms for t in tested if len(t)), default=0)
+        return max((int(t[-1] - t[0]) // (1000 * step) for t in tested if len(t)), default=0)
+
+    def _why_no_window(self, step: int, horizon: int) -> str:
+        steps = self.tested_steps(step)
         shorter = f", or --horizon {steps // 2} or less" if steps > 1 else ""
         return (
-            f"The horizon is {horizon} steps, and the test from {rfc3339(self.cut // 1000)} on "
-            f"has only {steps}. Give more data or an earlier --test-start{shorter}."
+            f"The test from {rfc3339(self.cut // 1000)} on has only {steps} steps, and the horizon "
+            f"is {horizon}. Give more data or an earlier --test-start{shorter}."
         )

@@ -11,7 +11,7 @@ from workers.backtest.verdict import LOSSES
 Summary = dict[str, Any]
 
 SIDES = {"served": "Aftercast", "auto": "Aftercast"}
-RANGES = {"below_70": "RMSE when low", "above_180": "RMSE when high"}
+RANGES = {"below_70": "When low", "above_180": "When high"}
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,14 @@ def number(value: float | None, style: str = ".4g") -> str:
     return "" if value is None else format(value, style)
 
 
+def _error(value: float | None) -> str:
+    return number(value, ",.0f" if 1000 <= (value or 0) < 1e7 else ".4g")
+
+
 def gain_text(found: dict[str, Any]) -> str:
     text = number(found["gain"], "+z.1%")
     low, high = found["gain_interval"] or (0, 0)
-    return f"{text} ({100 * low:+z.1f} to {100 * high:+z.1f})" if high > low else text
+    return f"{text} ({100 * low:+z.1f} to {100 * high:+z.1f})" if high - low > 5e-4 else text
 
 
 def gains(summary: Summary) -> Table:
@@ -48,26 +52,17 @@ def methods(summary: Summary) -> Table:
     every = summary["methods"] | ({YOURS: summary["against"]} if summary["against"] else {})
     return Table(
         f"Every method. Aftercast serves auto, which chose {summary['auto']} before the test",
-        ["Method", "MAE", "MSE", "CRPS", "Gain over frozen", "80% band", "98% band"],
+        ["Method", "Gain over frozen", "MAE", "MSE", "CRPS", "80% band", "98% band"],
         [
             [
                 name,
-                *(number(own.get(loss)) for loss in ("mae", "mse", "crps")),
                 gain_text(own) if "gain" in own and name != "frozen" else "",
+                *(_error(own.get(loss)) for loss in ("mae", "mse", "crps")),
                 *(number(own.get(band), ".1%") for band in ("coverage80", "coverage98")),
             ]
             for name, own in every.items()
         ],
     )
-
-
-def _at_leads(summary: Summary) -> list[tuple[list[str], dict[str, Any]]]:
-    return [
-        ([SIDES.get(name, name), minutes], own)
-        for minutes, sides in summary["glucose"]["leads"].items()
-        for name, own in sides.items()
-        if own["readings"]
-    ]
 
 
 def glucose_errors(summary: Summary) -> Table:
@@ -77,28 +72,32 @@ def glucose_errors(summary: Summary) -> Table:
         return number(error and error * factor(MG_DL, unit), "z.1f" if unit == MG_DL else "z.2f")
 
     return Table(
-        f"Glucose errors in {unit}. Low is under {_level(70, unit)}, high over {_level(180, unit)}",
-        ["Forecast", "Minutes", "RMSE", *RANGES.values(), "Bias", "Clarke A", "Parkes A"],
+        f"Glucose RMSE in {unit}. Low is under {_level(70, unit)}, high over {_level(180, unit)}",
+        ["Forecast", "Minutes", "RMSE", *RANGES.values(), "Bias", "Clarke A", "D or E"],
         [
             [
-                *heading,
+                SIDES.get(name, name),
+                minutes,
                 size(own["rmse"]),
                 *(size(own["by_range"][name]["rmse"]) for name in RANGES),
                 size(own["bias"]),
-                *(number(own[grid]["A"], ".1%") for grid in ("clarke", "parkes")),
+                number(own["clarke"]["A"], ".1%"),
+                number(own["clarke"]["D"] + own["clarke"]["E"], ".1%"),
             ]
-            for heading, own in _at_leads(summary)
+            for minutes, sides in summary["glucose"]["leads"].items()
+            for name, own in sides.items()
+            if own["readings"]
         ],
     )
 
 
-def glucose_zones(summary: Summary, grid: str) -> Table:
+def glucose_zones(summary: Summary, grid: str, minutes: int) -> Table:
     return Table(
-        f"Share of forecasts in each zone of the {grid.title()} grid",
-        ["Forecast", "Minutes", *ZONES],
+        f"{grid.title()} zones, {minutes} minutes ahead",
+        ["Forecast", *ZONES],
         [
-            [*heading, *(number(own[grid][zone], ".1%") for zone in ZONES)]
-            for heading, own in _at_leads(summary)
+            [SIDES.get(name, name), *(number(own[grid][zone], ".1%") for zone in ZONES)]
+            for name, own in summary["glucose"]["leads"][str(minutes)].items()
         ],
     )
 
@@ -107,7 +106,7 @@ def glucose_lows(summary: Summary) -> Table:
     unit, lows = summary["settings"]["unit"], summary["glucose"]["lows"] or {}
     return Table(
         f"Warnings of a low (under {_level(70, unit)} {unit}) within the hour",
-        ["Forecast", "Lows", "Count", "Caught", "False alarms", "Caught at 5% false", "Brier"],
+        ["Forecast", "Which", "Lows", "Caught", "False alarms", "Caught at 5% false", "Brier"],
         [
             [
                 SIDES.get(name, name),

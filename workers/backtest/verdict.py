@@ -32,8 +32,8 @@ def verdict(result: Backtest, comparisons: Comparisons) -> dict[str, str]:
     if not result.rival and result.choice == "frozen":
         answer = "unchanged"
         sentence = (
-            f"No gain: Aftercast left the frozen model's forecasts as they were, because "
-            f"{why_frozen(result.fitted)}"
+            f"{'No gain here' if result.fitted else 'Cannot tell yet'}: "
+            f"{why_frozen(result.fitted)}, so Aftercast left the frozen model's forecasts unchanged"
         )
     elif gain is None:
         cause = "the series never change" if deciding["loss"] is None else f"{other} made no error"
