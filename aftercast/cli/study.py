@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from aftercast.cli.files import progress_bar
+from aftercast.cli.progress import progress_bar
 from app.errors import InvalidInput
 
 study_app = typer.Typer(

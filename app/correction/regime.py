@@ -18,12 +18,13 @@ NOISE_CHANCE = 0.01
 DRIFTING_P = 0.1
 ADF_LAGS, VALUES_PER_LAG = 8, 30
 
+# No verdict promises a gain or rules one out: docs/study-regime.md measured how little they say.
 EXPLANATIONS = {
     "flat": "The values never change, so there is nothing to retrieve.",
     "drifting": "The level drifts, so older values say little about the next ones.",
-    "aperiodic": "No period holds much of the variation, so a copy of the past is a weak guide.",
-    "starved": "The period is longer than the context, so the record holds what the model misses.",
-    "covered": "The context spans the period, so the model already sees a whole cycle.",
+    "aperiodic": "No period holds much of the variation, though a correction may still pay.",
+    "starved": "A clear period is longer than the context, which alone does not promise a gain.",
+    "covered": "The context spans a clear period, and a correction often pays on such series.",
 }
 
 
@@ -96,7 +97,7 @@ def combine(screens: Iterable[Screen], context: int) -> Screen:
         adf_p=fmean(known("adf_p")) if known("adf_p") else None,
         oov=max(known("oov"), default=None),
         verdict=verdict,
-        explanation=f"{EXPLANATIONS[verdict]} That holds for {count} of {len(screens)} series.",
+        explanation=f"{EXPLANATIONS[verdict]} This fits {count} of {len(screens)} series.",
     )
 
 
