@@ -15,6 +15,8 @@ from app.timeline import rfc3339
 MOST_PERIODS, MOST_RANKED = 40, 5
 # A bootstrap's cost grows with its groups, and merging groups only widens its interval.
 MOST_GROUPS = 200
+# Corrected forecasts must cover this many separate horizons, or an interval would be too bold.
+FEWEST_SPANS = 20
 
 
 def gains(service: Service, name: str, series_name: str | None = None) -> dict[str, Any]:
@@ -25,16 +27,20 @@ def gains(service: Service, name: str, series_name: str | None = None) -> dict[s
     # Outcomes that are partly in end in the future, so forecasts are placed a horizon earlier.
     starts = found.ends - span
     return scores.summary(found) | {
-        "interval": _interval(losses, found.series, starts, span),
+        "interval": _interval(found, losses, starts, span),
         "periods": _periods(losses, starts, found.spec.step),
         "series": _ranking(service, name, losses, found.series),
     }
 
 
-def _interval(losses: Floats, series: Ints, starts: Ints, span: int) -> tuple[float, float] | None:
-    if not len(starts):
+def _interval(
+    found: scores.Scored, losses: Floats, starts: Ints, span: int
+) -> tuple[float, float] | None:
+    each = zip(found.series.tolist(), starts.tolist(), found.methods, strict=True)
+    spans = {(key, start // span) for key, start, method in each if method != "frozen"}
+    if len(spans) < FEWEST_SPANS:
         return None
-    groups = groups_of(series.astype(str).tolist(), starts, span=span) % MOST_GROUPS
+    groups = groups_of(found.series.astype(str).tolist(), starts, span=span) % MOST_GROUPS
     return gain_interval(losses=losses[0], reference=losses[1], groups=groups)
 
 

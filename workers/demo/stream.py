@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # The store refuses readings from the future, so the play begins this many days ago.
 HISTORY_DAYS, PLAYED_DAYS, LATER_DAYS = 14, 30, 30
-TICK_SECONDS, SLOTS_A_TICK = 2, 3
+TICK_SECONDS = 1
 
 
 class Stream:
@@ -36,9 +36,9 @@ class Stream:
         jobs.request_fit(service, name)
 
     def tick(self) -> None:
-        """Send the next readings, and forecast from them as an app would."""
+        """Send each series' next reading, and forecast from it as an app would."""
         now = int(time.time() - self._start) // STEP
-        stop = min(self._sent + SLOTS_A_TICK, now, self._length)
+        stop = min(self._sent + 1, now, self._length)
         if stop > self._sent:
             self._send_until(stop)
             live = [name for name, values in self._values.items() if not np.isnan(values[stop - 1])]

@@ -4,7 +4,16 @@ import { collectionApi } from "./api.js";
 import { correctorStat, heldOutStat, trialTable } from "./corrector.js";
 import { html, show } from "./dom.js";
 import { counted, duration, whole } from "./format.js";
-import { coverageStat, gainCharts, liveGainStat, ranking, scoreTable } from "./gains.js";
+import {
+  coverageStat,
+  GAIN_MEANS,
+  gainByHorizon,
+  gainThroughTime,
+  liveGainStat,
+  ranking,
+  SCORES_MEAN,
+  scoreTable,
+} from "./gains.js";
 import {
   card,
   cautions,
@@ -39,15 +48,15 @@ export function collectionPage(visit, name) {
     html("dl.stats"),
   ];
   const [verdict, ranked, scored, trials] = [loading(), loading(), loading(), loading()];
-  const [charts, map] = [gainCharts(), regimeMap(name)];
-  const meaning = "The share of the frozen model's error (CRPS) that was saved on live forecasts.";
+  const [byTime, byLead, map] = [gainThroughTime(), gainByHorizon(), regimeMap(name)];
+  const search = seriesSearch(visit, api, name);
   const live = html(
     "div.columns",
     { hidden: true },
-    card("Gain through time", meaning, charts.byTime),
-    card("Gain by horizon", "The same, by how far ahead the forecast looked.", charts.byLead),
+    card("Gain through time", GAIN_MEANS, byTime.node),
+    card("Gain by horizon", "The same, by how far ahead the forecast looked.", byLead.node),
     card("Helped and hurt most", "A series with few forecasts can be here by chance.", ranked),
-    card("Live scores", "Less error is better. A band should cover its own share.", scored),
+    card("Live scores", SCORES_MEAN, scored),
   );
   const noLive = card(
     "Live results",
@@ -73,7 +82,8 @@ export function collectionPage(visit, name) {
     gains = await api.get("/gains");
     [live.hidden, noLive.hidden] = [!gains.forecasts, gains.forecasts > 0];
     drawAnswer();
-    charts.draw(collection, gains);
+    byTime.draw(gains, collection.timezone);
+    byLead.draw(gains, collection.step);
     show(ranked, ranking(name, gains));
     show(scored, scoreTable(gains));
   }
@@ -95,7 +105,11 @@ export function collectionPage(visit, name) {
 
   return html(
     "div.page",
-    html("header", trail(), heading(name, " ", simulatedTag(name)), about),
+    html(
+      "header.spread",
+      html("div", trail(), heading(name, simulatedTag(name)), about),
+      html("button.plain", { onclick: search.focus }, "Find a series"),
+    ),
     notes,
     html("section.card", verdict, progress, stats),
     live,
@@ -103,7 +117,7 @@ export function collectionPage(visit, name) {
       "div.columns",
       card(
         "Held-out trial",
-        "Each method was tested on the newest windows, which it had not trained on.",
+        "Each method, on the newest windows. It had not trained on them.",
         trials,
       ),
       card(
@@ -112,7 +126,7 @@ export function collectionPage(visit, name) {
         map.node,
       ),
     ),
-    card("Series", null, seriesSearch(visit, api, name)),
+    card("Series", null, search.node),
     noLive,
     !isSimulated(name) && card("Add readings", null, uploadForm(visit, { collection: name })),
   );

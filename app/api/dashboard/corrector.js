@@ -3,7 +3,7 @@
 import { html } from "./dom.js";
 import { clockOf, counted, NONE, seconds } from "./format.js";
 import { empty, gainText, stat, table, tag } from "./parts.js";
-import { heldOutGain } from "./verdict.js";
+import { heldOutGain, rankedTrials } from "./verdict.js";
 
 export function heldOutStat({ corrector }) {
   const share = heldOutGain(corrector);
@@ -29,12 +29,11 @@ function outcome(corrector, method, trial) {
 
 export function trialTable({ corrector, timezone }) {
   if (!corrector) return empty("Each method's result appears here after the first fit.");
-  const trials = Object.entries(corrector.trials).sort(([, a], [, b]) => b.gain - a.gain);
   const fitted = `${clockOf(timezone).full(seconds(corrector.created))} ${timezone}`;
   return [
     table(
       ["Method", "Result", "Gain", "Unscaled"],
-      trials.map(([method, trial]) => [
+      rankedTrials(corrector).map(([method, trial]) => [
         html("span.name", method),
         outcome(corrector, method, trial),
         gainText(trial.gain),

@@ -52,7 +52,9 @@ export function forecastPlan(forecast, readings, { step, clock }) {
   if (!forecast) return plan;
 
   const isCorrected = forecast.method !== "frozen";
+  const seam = points.filter(({ x }) => Math.abs(x - origin + step / 2) < step);
   layers.push(
+    { kind: "line", tone: "history", points: seam },
     ...curveLayers(forecast, forecast.frozen, "Frozen", "frozen"),
     ...(isCorrected ? curveLayers(forecast, forecast, "Corrected", "served") : []),
     {

@@ -7,8 +7,9 @@ import { empty, gainText, seriesLink, stat, table } from "./parts.js";
 import { leadAxis, numberAxis, timeAxis } from "./scales.js";
 import { correctedCount, intervalText } from "./verdict.js";
 
-export const NO_OUTCOMES =
-  "This fills in once forecasts are asked for through the API and their outcomes arrive.";
+export const GAIN_MEANS = "The share of the frozen model's error (CRPS) that was saved.";
+export const SCORES_MEAN = "Less error is better. A band should cover its own share.";
+const ALL_FROZEN = "Every scored forecast so far was the frozen model's.";
 const GAIN_AXIS = { ...numberAxis(gain, (share) => `${number(100 * share)}%`), include: [0, 0.01] };
 const LOSSES = { crps: "CRPS", mae: "MAE", mse: "MSE" };
 
@@ -25,68 +26,55 @@ export function coverageStat({ forecasts, served, frozen }) {
   return stat("80% band covers", percent(served.coverage80), about);
 }
 
-export function gainCharts() {
-  const [byTime, byLead] = [new Chart("Gain through time"), new Chart("Gain by horizon")];
-
-  function draw({ step, timezone }, { periods, crps_by_step: { served, frozen } }) {
-    const span = periods[0]?.seconds;
-    const bars = periods.map((period) => ({
-      x: seconds(period.start),
-      y: period.gain,
-      note: counted(period.forecasts, "forecast"),
-    }));
-    const edges = [bars[0]?.x - span, bars.at(-1)?.x + span];
-    byTime.draw(
-      {
-        x: { ...timeAxis(clockOf(timezone), span), include: edges },
-        y: GAIN_AXIS,
-        layers: [
-          {
-            kind: "bars",
-            name: "Gain",
-            tone: "served",
-            step: span,
-            points: bars.filter(({ y }) => y != null),
-          },
-        ],
-      },
-      NO_OUTCOMES,
-    );
-    const leads = frozen.map((loss, place) => ({
-      x: (place + 1) * step,
-      y: loss ? 1 - served[place] / loss : null,
-    }));
-    byLead.draw(
-      {
-        x: { ...leadAxis, include: [0] },
-        y: GAIN_AXIS,
-        layers: [
-          {
-            kind: "line",
-            name: "Gain",
-            tone: "served",
-            step,
-            points: leads.filter(({ y }) => y != null),
-          },
-        ],
-      },
-      NO_OUTCOMES,
-    );
-  }
-  return { byTime: byTime.node, byLead: byLead.node, draw };
+function timePlan({ periods }, timezone) {
+  const step = periods[0]?.seconds;
+  const points = periods.map(({ start, gain: y, forecasts }) => ({
+    x: seconds(start),
+    y,
+    note: counted(forecasts, "forecast"),
+  }));
+  const include = [points[0]?.x - step, points.at(-1)?.x + step];
+  return [
+    { ...timeAxis(clockOf(timezone), step), include },
+    { kind: "bars", step, points },
+  ];
 }
 
+function leadPlan({ crps_by_step: { served, frozen } }, step) {
+  const points = frozen.map((loss, place) => ({
+    x: (place + 1) * step,
+    y: loss ? 1 - served[place] / loss : null,
+  }));
+  return [
+    { ...leadAxis, include: [0] },
+    { kind: "line", step, points },
+  ];
+}
+
+function gainChart(name, planOf) {
+  const chart = new Chart(name);
+  function draw(gains, setting) {
+    const [x, layer] = planOf(gains, setting);
+    const points = correctedCount(gains) ? layer.points.filter(({ y }) => y != null) : [];
+    const layers = [{ ...layer, name: "Gain", tone: "served", points }];
+    chart.draw({ x, y: GAIN_AXIS, layers }, ALL_FROZEN);
+  }
+  return { node: chart.node, draw };
+}
+
+export const gainThroughTime = () => gainChart("Gain through time", timePlan);
+export const gainByHorizon = () => gainChart("Gain by horizon", leadPlan);
+
 export function ranking(name, { series }) {
-  if (!series.scored) return empty(NO_OUTCOMES);
+  if (!series.helped && !series.hurt) return empty(ALL_FROZEN);
+  const row = (entry) => [seriesLink(name, entry.id), whole(entry.forecasts), gainText(entry.gain)];
   const list = (title, count, entries) =>
-    table(
-      [`${title} ${whole(count)} of ${whole(series.scored)}`, "Forecasts", "Gain"],
-      entries.map((entry) => [
-        seriesLink(name, entry.id),
-        whole(entry.forecasts),
-        gainText(entry.gain),
-      ]),
-    );
+    count
+      ? table(
+          [`${title} ${whole(count)} of ${whole(series.scored)}`, "Forecasts", "Gain"],
+          entries.map(row),
+        )
+      : html("p.muted", `${title} no series.`);
   return html(
     "div.stack.ranking",
     list("Helped", series.helped, series.helped_most),
@@ -95,7 +83,6 @@ export function ranking(name, { series }) {
 }
 
 export function scoreTable(gains) {
-  if (!gains.forecasts) return empty(NO_OUTCOMES);
   const row = (label, text, pick) => [
     label,
     ...["served", "frozen", "persistence"].map((side) => text(pick(side))),

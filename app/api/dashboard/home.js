@@ -4,7 +4,7 @@ import { collectionApi, listCollections } from "./api.js";
 import { html, show } from "./dom.js";
 import { counted, duration } from "./format.js";
 import { linkTo } from "./links.js";
-import { card, cautions, heading, loading, notice, simulatedTag } from "./parts.js";
+import { card, heading, loading, medicalNotice, notice, simulatedTag } from "./parts.js";
 import { uploadForm } from "./upload.js";
 import { QUESTION, verdictOf } from "./verdict.js";
 
@@ -28,23 +28,16 @@ function tile(collection, gains) {
   );
 }
 
-function footnotes(collections) {
+function cautions(collections) {
   const names = collections.map(({ name }) => name);
   return [
-    !names.length &&
-      html(
-        "p.muted",
-        "No file at hand? Run ",
-        html("code", "aftercast demo"),
-        " to watch simulated series stream in.",
-      ),
     DEMO.every((name) => names.includes(name)) &&
       notice(
         "warn",
         html("b", "This is the demo."),
         " Its gains are simulated, and are not results. A file that you add is deleted when the demo stops.",
       ),
-    collections.some(({ profile }) => profile === "cgm") && cautions({ name: "", profile: "cgm" }),
+    collections.some(({ profile }) => profile === "cgm") && medicalNotice(),
   ];
 }
 
@@ -58,7 +51,13 @@ export function homePage(visit) {
     "It becomes a collection, named after the file.",
     upload,
   );
-  importer.hidden = true;
+  const demoHint = html(
+    "p.muted",
+    "No file at hand? Run ",
+    html("code", "aftercast demo"),
+    " to watch simulated series stream in.",
+  );
+  importer.hidden = demoHint.hidden = true;
 
   function draw() {
     show(
@@ -69,7 +68,8 @@ export function homePage(visit) {
           collections.map((each) => tile(each, gains.get(each.name))),
         ),
     );
-    show(notes, footnotes(collections));
+    show(notes, cautions(collections));
+    demoHint.hidden = collections.length > 0;
   }
 
   async function score() {
@@ -94,8 +94,9 @@ export function homePage(visit) {
   return html(
     "div.page",
     html("header.hero", heading(QUESTION), html("p.muted", INTRODUCTION)),
+    notes,
     tiles,
     importer,
-    notes,
+    demoHint,
   );
 }

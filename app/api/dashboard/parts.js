@@ -6,7 +6,12 @@ import { HOME, linkTo } from "./links.js";
 
 export const isSimulated = (name) => name.startsWith("simulated-");
 
-export const heading = (...text) => html("h1.id", { tabindex: -1 }, text);
+/** Lets a long id break between its labels. */
+const breakable = (id) =>
+  id.split(/(?<=[{,/])/).map((part, place) => [place > 0 && html("wbr"), part]);
+
+export const heading = (text, badge) =>
+  html("h1.id", { tabindex: -1 }, breakable(text), " ", badge);
 export const notice = (tone, ...text) => html(`p.notice.${tone}`, text);
 export const empty = (...text) => html("p.empty", text);
 export const tag = (text, tone = "quiet") => html(`span.tag.${tone}`, text);
@@ -16,7 +21,8 @@ export const loading = () => html("div", empty("Loading…"));
 export const toneOf = (share) => (share >= 0.0005 ? "good" : share <= -0.0005 ? "bad" : "quiet");
 export const gainText = (share) => html(`span.gain.${toneOf(share)}`, gain(share));
 
-export const seriesLink = (collection, id) => html("a.id", { href: linkTo(collection, id) }, id);
+export const seriesLink = (collection, id) =>
+  html("a.id", { href: linkTo(collection, id) }, breakable(id));
 
 export function card(title, about, ...content) {
   return html(
@@ -53,6 +59,11 @@ export function trail(collection) {
   return html("nav.trail", { "aria-label": "You are in" }, steps);
 }
 
+export function medicalNotice() {
+  const advice = " Do not dose by it, or let it stand in for a sensor's own alarms.";
+  return notice("quiet", html("b", "Aftercast is not a medical device."), advice);
+}
+
 /** What a reader must know before trusting anything of a collection. */
 export function cautions({ name, profile }) {
   return [
@@ -62,11 +73,6 @@ export function cautions({ name, profile }) {
         html("b", "Simulated data."),
         " It shows how Aftercast works. Its gains are not results.",
       ),
-    profile === "cgm" &&
-      notice(
-        "quiet",
-        html("b", "Aftercast is not a medical device."),
-        " Do not dose by it, or let it stand in for a sensor's own alarms.",
-      ),
+    profile === "cgm" && medicalNotice(),
   ];
 }

@@ -3,10 +3,12 @@
 import { html, show } from "./dom.js";
 import { seconds } from "./format.js";
 
+const DRAG_PAUSE = 100;
+
 export function forecastPicker(onChange) {
   // Oldest first. The place after the last is the present.
   let stored = [];
-  let chosen = null;
+  let [chosen, timer] = [null, null];
   const slider = html("input", {
     type: "range",
     min: 0,
@@ -18,7 +20,7 @@ export function forecastPicker(onChange) {
   const controls = html(
     "div.picker",
     { hidden: true },
-    html("span.muted", "Earlier"),
+    html("span.muted", "Rewind"),
     slider,
     present,
   );
@@ -26,7 +28,11 @@ export function forecastPicker(onChange) {
   function choose(entry) {
     chosen = entry ?? null;
     place();
-    onChange();
+    // A drag passes many forecasts, and each would cost two calls.
+    timer ??= setTimeout(() => {
+      timer = null;
+      onChange();
+    }, DRAG_PAUSE);
   }
 
   function place() {
@@ -41,7 +47,6 @@ export function forecastPicker(onChange) {
     get chosen() {
       return chosen;
     },
-    choose,
     offer(newestFirst) {
       stored = newestFirst.toReversed();
       controls.hidden = !stored.length;
@@ -53,7 +58,8 @@ export function forecastPicker(onChange) {
       const text = chosen
         ? `As served for ${start}.`
         : `From the newest reading, for ${start}. It is not stored.`;
-      show(note, `${text} ${more}`);
+      const hint = !chosen && stored.length > 0 && " Rewind to see how earlier ones turned out.";
+      show(note, `${text} ${more}`, hint);
     },
   };
 }

@@ -30,10 +30,13 @@ function backfillStep({ memory }, { job, due, backfilling }) {
 
 function fitStep({ corrector, memory }, { job, due, backfilling }) {
   if (isActive(job) && job.kind === "fit" && memory.windows && !backfilling) {
-    const text = job.progress ? `Training and testing: ${percent(job.progress)}` : "Waiting for the worker";
+    const text = job.progress
+      ? `Training and testing: ${percent(job.progress)}`
+      : "Waiting for the worker";
     return step("Fit", "running", text, job.progress || null);
   }
-  if (corrector) return step("Fit", "done", `Tested on ${counted(corrector.held_out, "held-out window")}`);
+  if (corrector)
+    return step("Fit", "done", `Tested on ${counted(corrector.held_out, "held-out window")}`);
   return step("Fit", "waiting", isActive(job) || due ? "After the backfill" : "Needs more history");
 }
 

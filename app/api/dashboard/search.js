@@ -35,7 +35,7 @@ export function seriesSearch(visit, api, name) {
     seriesLink(name, id),
     verdictName(verdict),
     last ? clockOf(timezone).full(seconds(last)) : NONE,
-    percent(guard),
+    guard < 1 ? percent(1 - guard) : "None",
   ];
 
   async function refresh() {
@@ -49,7 +49,7 @@ export function seriesSearch(visit, api, name) {
       results,
       count
         ? table(
-            ["Series", "Regime", "Newest reading", "Correction allowed"],
+            ["Series", "Regime", "Newest reading", "Correction held back"],
             page.series.map(row),
             2,
           )
@@ -71,13 +71,18 @@ export function seriesSearch(visit, api, name) {
     visit.attempt(refresh);
   }
 
+  function focus() {
+    field.focus();
+    field.scrollIntoView();
+  }
+
   function focusOnSlash(event) {
     if (event.key !== "/" || event.target.matches("input, select")) return;
     event.preventDefault();
-    field.focus();
+    focus();
   }
 
   addEventListener("keydown", focusOnSlash, { signal: visit.signal });
   visit.every(5, refresh);
-  return [field, results, html("div.pager", status, back, forth)];
+  return { node: [field, results, html("div.pager", status, back, forth)], focus };
 }

@@ -5,7 +5,7 @@ import { Chart } from "./chart.js";
 import { html, show } from "./dom.js";
 import { bandText, forecastPlan } from "./forecast-plan.js";
 import { clockOf, duration, seconds } from "./format.js";
-import { gainCharts, scoreTable } from "./gains.js";
+import { GAIN_MEANS, gainThroughTime, SCORES_MEAN, scoreTable } from "./gains.js";
 import {
   card,
   cautions,
@@ -40,20 +40,16 @@ export function seriesPage(visit, name, id) {
   let latest = 0;
   const [notes, warning, history] = [html("div.stack"), html("div"), html("label.inline")];
   const [verdict, reasons, chances, scored] = [loading(), loading(), loading(), loading()];
-  const [chart, charts] = [
+  const [chart, byTime] = [
     new Chart("History, forecasts and outcome", { tall: true }),
-    gainCharts(),
+    gainThroughTime(),
   ];
   const picker = forecastPicker(() => visit.attempt(draw));
   const live = html(
     "div.columns",
     { hidden: true },
-    card(
-      "Gain through time",
-      "The share of the frozen model's error (CRPS) that was saved.",
-      charts.byTime,
-    ),
-    card("Live scores", "Less error is better. A band should cover its own share.", scored),
+    card("Gain through time", GAIN_MEANS, byTime.node),
+    card("Live scores", SCORES_MEAN, scored),
   );
 
   /** The forecast to show, or the reason that there is none. */
@@ -96,7 +92,7 @@ export function seriesPage(visit, name, id) {
     const gains = await api.get("/gains", { series: id });
     live.hidden = !gains.forecasts;
     show(verdict, seriesVerdictText(collection, gains));
-    charts.draw({ ...collection, timezone: clock.zone }, gains);
+    byTime.draw(gains, clock.zone);
     show(scored, scoreTable(gains));
   }
 
@@ -118,7 +114,7 @@ export function seriesPage(visit, name, id) {
 
   return html(
     "div.page",
-    html("header", trail(name), heading(id, " ", simulatedTag(name))),
+    html("header", trail(name), heading(id, simulatedTag(name))),
     notes,
     html("section.card", verdict),
     html(

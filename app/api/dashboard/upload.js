@@ -24,6 +24,11 @@ const OPTIONS = {
   skip_bad_rows: ["Bad rows", { false: "Refuse the file", true: "Leave them out" }],
 };
 
+const HINTS = {
+  0: " If it is, the file could not be read.",
+  404: " Creating it takes an admin key.",
+};
+
 // By collection: what its last upload from this tab was read as.
 const receipts = new Map();
 
@@ -148,8 +153,7 @@ export function uploadForm(visit, { collection, takenNames }) {
       if (collection) dispatchEvent(new Event("hashchange"));
       else location.hash = linkTo(target);
     } catch (error) {
-      const needsAdmin = error.status === 404 && " Creating it takes an admin key.";
-      refuse(html("b", `${file.name} was not imported. `), error.message, needsAdmin);
+      refuse(html("b", `${file.name} was not imported. `), error.message, HINTS[error.status]);
       options.open = true;
       picker.disabled = retry.hidden = false;
     }

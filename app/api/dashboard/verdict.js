@@ -8,6 +8,8 @@ export const QUESTION = "Does it make my forecasts better?";
 
 export const correctedCount = (gains) => gains.forecasts - (gains.methods.frozen ?? 0);
 export const heldOutGain = (corrector) => corrector?.trials[corrector.method]?.gain;
+export const rankedTrials = ({ trials }) =>
+  Object.entries(trials).sort(([, a], [, b]) => b.gain - a.gain);
 export const intervalText = ([low, high]) => `95% interval ${gain(low)} to ${gain(high)}`;
 
 const size = (share) => percent(Math.abs(share), 1);
@@ -35,19 +37,29 @@ function liveSoFar(gains) {
   return `Live outcomes do not settle it yet: ${sofar}.`;
 }
 
+const testedOn = (corrector) =>
+  `${counted(corrector.held_out, "held-out window")} from the end of the history`;
+
+function withoutWinner(corrector) {
+  const [[method, best]] = rankedTrials(corrector);
+  const found = `The best method, ${method}, gained ${gain(best.gain)} on ${testedOn(corrector)}, but`;
+  let why = `${found} that could be chance.`;
+  if (best.beats_noise) why = `${found} it did worse on the largest series.`;
+  if (corrector.vetoed_for_lows.includes(method)) why = `${found} it warned less well of lows.`;
+  if (best.gain <= 0) why = `No method did better on ${testedOn(corrector)}.`;
+  return {
+    tone: "quiet",
+    answer: `${best.gain > 0 ? "Not clearly" : "Not so far"}, so you get the frozen model unchanged.`,
+    basis: `${why} The methods are tried again as the history grows.`,
+  };
+}
+
 function fromHeldOut(corrector, gains) {
-  const tested = `${counted(corrector.held_out, "held-out window")} from the end of the history`;
-  if (corrector.method === "frozen") {
-    return {
-      tone: "quiet",
-      answer: "Not so far, so you get the frozen model unchanged.",
-      basis: `No method was safely better on ${tested}. They are tried again as the history grows.`,
-    };
-  }
+  if (corrector.method === "frozen") return withoutWinner(corrector);
   return {
     tone: "good",
     answer: `On held-out history, yes: ${size(heldOutGain(corrector))} less error than the frozen model.`,
-    basis: `The best of ${whole(Object.keys(corrector.trials).length)} methods on ${tested}. ${liveSoFar(gains)}`,
+    basis: `The best of ${whole(Object.keys(corrector.trials).length)} methods on ${testedOn(corrector)}. ${liveSoFar(gains)}`,
   };
 }
 
@@ -68,6 +80,7 @@ export function verdictOf({ corrector, series }, gains) {
 function seriesVerdict({ corrector }, gains) {
   const live = gains.interval && fromLive(gains);
   if (live) return live;
+  if (corrector?.method === "frozen") return withoutWinner(corrector);
   const share = heldOutGain(corrector);
   const overall = share == null ? "" : ` The whole collection's held-out gain is ${gain(share)}.`;
   return {

@@ -37,7 +37,9 @@ class Ranking(BaseModel):
 
 
 class Gains(schemas.Scores):
-    interval: tuple[float, float] | None = Field(description="95%, of the gain in CRPS.")
+    interval: tuple[float, float] | None = Field(
+        description="95%, of the gain in CRPS; null while the evidence is thin."
+    )
     periods: list[PeriodGain] = Field(description="Those that hold a forecast, oldest first.")
     series: Ranking
 
