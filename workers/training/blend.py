@@ -1,32 +1,42 @@
 """Fit the blend: learn on the older windows, forecast the held-out ones, then learn from all."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.correction.blend.evidence import gather
+from app.correction.blend.evidence import Evidence, gather
 from app.correction.blend.method import Blend
-from app.correction.quantiles import crps
-from app.correction.race import mean_where
-from app.correction.windows import Library
-from workers.training.batches import at_most, batches, correct_in_batches, join
+from app.correction.windows import Library, Queries
+from workers.training.batches import at_most, batches, join
+from workers.training.blend_calibration import calibrate
 from workers.training.blend_learner import Learner
 from workers.training.blend_table import Table, tabulate
 from workers.training.examples import Examples, Progress, Split, Trained
 from workers.training.race import cut_older
 
+Gather = Callable[[Queries, Library], Evidence]
+
 FEWEST_TO_FIT, FEWEST_TO_CHECK = 40, 4
-MOST_CELLS = 640_000
-MOST_UPDATES, FEWEST_UPDATES = 3000, 600
-CHECKS, PATIENCE = 15, 4
-LAST_PASS = 0.4
-CHECKED = 0.15
-UNSCALED = 0.4
+CHECKED = 0.15  # the newest share of the older windows, which decides when to stop
+MOST_TO_CHECK = 2000
+MOST_CELLS = 640_000  # steps kept for training: about 230 MB
+# The updates after which the loss is checked. Small collections stop within the first few.
+CHECKS = (15, 30, 50, 80, 120, 180, 260, 360, 500, 700, 950, 1250, 1600, 2000, 2500, 3000)
+PATIENCE = 3
+# The check is noisy and the last pass has more to learn from, so near ties go to longer training.
+TOLERANCE = 0.003
+LAST_PASS, LAST_STAGES = 1.0, 8
+UNSCALED = 0.1
+TEMPER = 0.75
 
 
 def train_blend(
-    examples: Examples, split: Split, library: Library, progress: Progress
+    examples: Examples, split: Split, library: Library, progress: Progress, gather: Gather = gather
 ) -> Trained | None:
-    if len(split.fit) < FEWEST_TO_FIT:
+    fit, check = cut_older(examples.queries, split, (1 - CHECKED,))
+    if len(fit) < FEWEST_TO_FIT:
         return None
     random = np.random.default_rng(0)
     places = min(examples.queries.frame.horizon, max(MOST_CELLS // len(examples), 8))
@@ -34,59 +44,85 @@ def train_blend(
     for batch in batches(np.arange(len(examples))):
         chosen = examples.take(batch)
         pieces.append(tabulate(chosen, gather(chosen.queries, library), places, random))
-        progress(0.2 * batch[-1] / len(examples))
+        progress(0.25 * float(batch[-1]) / len(examples))
     table = join(pieces)
     del pieces
-    fitted = fit_table(examples, split, table, lambda share: progress(0.2 + 0.75 * share))
-    if fitted is None:
-        return None
-    held_out = correct_in_batches(fitted[0], examples.queries, split.held_out, library)
-    progress(1.0)
-    return Trained(fitted[1], held_out)
-
-
-def fit_table(
-    examples: Examples, split: Split, table: Table, progress: Progress
-) -> tuple[Blend, Blend] | None:
-    """The blend before and after it has seen the newest windows."""
-    parts = cut_older(examples.queries, split, (1 - CHECKED,))
-    fit, check = (rows[table.unit[rows] > 0] for rows in parts)
-    older = np.concatenate([fit, check])
+    usable = np.flatnonzero(table.unit > 0)
+    fit, check = np.intersect1d(fit, usable), np.intersect1d(check, usable)
     if len(fit) < FEWEST_TO_FIT or len(check) < FEWEST_TO_CHECK:
         return None
-    importance = weigh_windows(examples, table, older)
-    learner = Learner(table)
-    updates = int(np.clip(len(fit), FEWEST_UPDATES, MOST_UPDATES)) // CHECKS
-    check = at_most(check, 1500)
-    least, best, kept = learner.loss(check, importance), 0, learner.snapshot()
-    for done in range(1, CHECKS + 1):
-        learner.learn(fit, importance, updates, 1 - 0.7 * done / CHECKS)
-        progress(done / CHECKS / (1 + LAST_PASS))
-        if (loss := learner.loss(check, importance)) < least:
-            least, best, kept = loss, done, learner.snapshot()
-        elif done - best >= PATIENCE:
+
+    def calibrated(rows: Ints, importance: Floats) -> Blend:
+        rows = at_most(rows, max(MOST_TO_CHECK * 64 // max(examples.queries.frame.horizon, 64), 1))
+        evidence = join([gather(examples.queries.take(part), library) for part in batches(rows)])
+        return calibrate(Blend(learner.snapshot()), examples.take(rows), evidence, importance[rows])
+
+    learner = Learner(table, random)
+    importance = weigh_windows(examples, table, np.union1d(fit, check))
+    apart = clear_of(examples.queries, fit, check)
+    updates = learn_until_worse(
+        learner, apart, check, importance, lambda share: progress(0.25 + 0.4 * share)
+    )
+    earlier = calibrated(check, importance)
+    parts = map(examples.queries.take, batches(split.held_out))
+    held_out = join([earlier.weigh(queries, gather(queries, library)) for queries in parts])
+
+    importance = weigh_windows(examples, table, usable)
+    settled = calibrated(np.setdiff1d(usable, fit), importance)
+    for stage in range(LAST_STAGES):
+        progress(0.75 + 0.25 * stage / LAST_STAGES)
+        count = int(np.ceil(LAST_PASS * updates / LAST_STAGES))
+        learner.learn(usable, importance, count, 0.7 * (1 - stage / LAST_STAGES))
+    progress(1.0)
+    return Trained(replace(settled, weights=learner.snapshot()), held_out)
+
+
+def learn_until_worse(
+    learner: Learner, fit: Ints, check: Ints, importance: Floats, progress: Progress
+) -> int:
+    """Leave the learner with the weights that last did about best on `check`; return their updates."""
+    check = at_most(check, MOST_TO_CHECK)
+    least, best, kept = np.inf, 0, learner.snapshot()
+    for index, (before, done) in enumerate(zip((0, *CHECKS), CHECKS, strict=False)):
+        learner.learn(fit, importance, done - before, 1 - 0.6 * before / CHECKS[-1])
+        progress(done / CHECKS[-1])
+        loss = learner.loss(check, importance)
+        least = min(least, loss)
+        if loss <= least * (1 + TOLERANCE):
+            best, kept = index, learner.snapshot()
+        # A few windows are soon known by heart, and a fit of them should be quick.
+        if index - best >= PATIENCE or done >= max(len(fit), 500):
             break
     learner.restore(kept)
-    rows = np.flatnonzero(table.unit > 0)
-    importance = weigh_windows(examples, table, rows)
-    for done in range(best):
-        learner.learn(rows, importance, int(LAST_PASS * updates), 0.5 * (1 - done / best))
-        progress((1 + LAST_PASS * done / best) / (1 + LAST_PASS))
-    return Blend(kept), Blend(learner.snapshot())
+    return CHECKS[best]
+
+
+def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:
+    """The `fit` windows whose futures end before their series' `check` windows begin.
+
+    Where that leaves too few, learning something matters more than a strict check.
+    """
+    _, member = np.unique(queries.series, return_inverse=True)
+    begins = np.full(member.max() + 1, np.inf)
+    np.minimum.at(begins, member[check], queries.origins[check])
+    ends = queries.origins[fit] + queries.frame.horizon * queries.frame.step
+    clear = fit[ends <= begins[member[fit]]]
+    return clear if len(clear) >= max(FEWEST_TO_FIT, len(fit) // 2) else fit
 
 
 def weigh_windows(examples: Examples, table: Table, rows: Ints) -> Floats:
-    """What an error of one unit costs in each of `rows`: partly as it is, partly as a share of
-    its series' deviation, so that neither the large series nor the small ones are neglected."""
+    """What an error of one unit costs in each of `rows`: mostly as a share of its series'
+    deviation and partly as it is, so that neither small series nor large ones are neglected."""
     series, truth = examples.queries.series[rows], examples.truth[rows]
     unit = table.unit[rows]
     scaled = np.empty(len(rows))
-    for key in np.unique(series):
-        own = series == key
+    order = np.argsort(series)
+    for own in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
         scaled[own] = unit[own] / max(np.nanstd(truth[own]), np.median(unit[own]) / 2)
-    frozen = mean_where(crps(examples.queries.frozen[rows], truth), ~np.isnan(truth), axis=1)
-    frozen = frozen / unit + 1e-6
+    frozen = np.abs(table.truth[rows]).mean(axis=1) + 1e-6
+    cost = UNSCALED * unit / np.mean(unit * frozen)
+    cost += (1 - UNSCALED) * scaled / np.mean(scaled * frozen)
     importance = np.zeros(len(examples))
-    importance[rows] = UNSCALED * unit / np.mean(unit * frozen)
-    importance[rows] += (1 - UNSCALED) * scaled / np.mean(scaled * frozen)
+    # Untempered, a few large bursts would be most of the loss, and be learned by heart.
+    importance[rows] = cost**TEMPER / np.mean(cost**TEMPER)
     return importance

@@ -14,11 +14,11 @@ from workers.training.examples import Examples
 @dataclass(frozen=True)
 class Table:
     window: Floats  # [window, feature]
-    hindcasts: Floats  # [window, feature]
+    errors: Floats  # [window, 3, EXPERTS]
     steps: Floats  # [window, place, feature]: half precision
-    terms: Floats  # [window, place, term]: half precision
+    points: Floats  # [window, place, point]: half precision
+    gaps: Floats  # [window, place, LEVELS - 1]: half precision
     truth: Floats  # [window, place]: from the frozen median, in units
-    floor: Floats  # [window, place]: the lowest possible value, likewise
     unit: Floats  # [window]: 0 where there is nothing to learn
 
 
@@ -32,17 +32,13 @@ def tabulate(
     order = np.argsort(random.random(observed.shape) + ~observed, axis=1)
     chosen = np.take_along_axis(order, np.arange(places) % np.maximum(count, 1), axis=1)
     rows = np.arange(len(examples))[:, None]
-
-    def in_units(values: Floats) -> Floats:
-        distance = (values - queries.frozen[:, MEDIAN]) / evidence.unit[:, None]
-        return np.nan_to_num(distance[rows, chosen]).clip(-FARTHEST, FARTHEST).astype(np.float32)
-
+    truth = (examples.truth - queries.frozen[:, MEDIAN]) / evidence.unit[:, None]
     return Table(
         inputs.window[..., 0],
-        inputs.hindcasts[..., 0],
+        inputs.errors[..., 0],
         inputs.steps[rows, :, chosen].astype(np.float16),
-        inputs.terms[rows, :, chosen].clip(-FARTHEST, FARTHEST).astype(np.float16),
-        in_units(examples.truth),
-        in_units(queries.bounds[:, :1]),
+        inputs.points[rows, chosen].clip(-FARTHEST, FARTHEST).astype(np.float16),
+        inputs.gaps[rows, :, chosen].astype(np.float16),
+        np.nan_to_num(truth[rows, chosen]).clip(-FARTHEST, FARTHEST).astype(np.float32),
         np.where(evidence.usable & (count[:, 0] > 0), evidence.unit, 0.0),
     )

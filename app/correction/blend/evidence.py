@@ -1,13 +1,12 @@
 """Everything that the network sees, measured from the frozen median in each query's own unit."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
 from app.correction.blend import kernels
-from app.correction.blend.record import RECORD_EXPERTS, read_records
+from app.correction.blend.record import RECORD_EXPERTS, read_record
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Library, Queries
 from app.timeline import DAY
@@ -18,6 +17,8 @@ FEWEST_VALUES = 8
 # No value counts as farther away than this many units, so half precision holds every difference.
 FARTHEST = 1e4
 
+# The scores of an expert without a hindcast: the errors that the frozen band implies, no offsets.
+UNSCORED = np.array([0.8, 0.8, 0.8, 0, 0], np.float32)
 FROZEN_ROWS = [LEVELS.index(level) for level in kernels.SAMPLE_LEVELS]
 DAY_HARMONICS = np.array([1, 2, 3, 4])[:, None]
 SHAPE_LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
@@ -25,13 +26,10 @@ SHAPE_LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
 
 @dataclass(frozen=True)
 class Evidence:
-    centers: Floats  # [query, EXPERTS, step]: each expert's median
-    gaps: Floats  # [query, 4, EXPERTS, step]: between each expert's quantiles
-    frozen_gaps: Floats  # [query, LEVELS - 1, step]
-    paths: Floats  # [query, path, step]: corrections that the network may add a share of
+    samples: Floats  # [query, EXPERTS, SAMPLE_LEVELS, step]: each expert's quantiles
+    hindcasts: Floats  # [query, EXPERTS, HINDCAST_SCORES]
+    frozen: Floats  # [query, LEVELS, step]
     clock: Floats  # [query, feature, step]
-    offsets: Floats  # [query, 3, EXPERTS]: how far the record has lately been above each expert
-    errors: Floats  # [query, 3, EXPERTS]: each expert's errors in hindcast
     window: Floats  # [query, feature]
     unit: Floats  # [query]: float64
     usable: Bools  # [query]: the record varies and is long enough
@@ -39,50 +37,34 @@ class Evidence:
 
 
 def gather(queries: Queries, library: Library) -> Evidence:
-    count, horizon = len(queries), queries.frame.horizon
+    count, frame = len(queries), queries.frame
     records, anchor, unit, usable = normalize(queries)
-    frozen = (queries.frozen - anchor[:, None, None]) / unit[:, None, None]
+    median = (queries.frozen[:, MEDIAN] - anchor[:, None]) / unit[:, None]
+    median = median.clip(-FARTHEST, FARTHEST).astype(np.float32)
+    frozen = (queries.frozen - queries.frozen[:, MEDIAN, None]) / unit[:, None, None]
     frozen = frozen.clip(-FARTHEST, FARTHEST).astype(np.float32)
-    median = frozen[:, MEDIAN, None]
-    record = read_records(records, queries.frame)
     deviation = np.minimum(queries.descriptors.deviation / unit, FARTHEST)
-
-    samples = np.empty((count, len(EXPERTS), kernels.SAMPLE_STATISTICS, horizon), np.float32)
-    samples[:, 0, :-1] = frozen[:, FROZEN_ROWS] - median
-    samples[:, 0, -1] = frozen[:, 1:-1].mean(axis=1) - median[:, 0]
     found = library.search(queries, key=KEY, k=NEIGHBORS)
     residuals = (found.residual * deviation[:, None, None]).clip(-FARTHEST, FARTHEST)
-    for row, sample in enumerate(residuals.astype(np.float32)):
-        kernels.summarize(sample[: found.count[row]], samples[row, 1])
-    samples[:, 2:] = record.samples - median[:, None]
+
+    samples = np.empty((count, len(EXPERTS), len(FROZEN_ROWS), frame.horizon), np.float32)
+    hindcasts = np.tile(UNSCORED, (count, len(EXPERTS), 1))
+    latest = np.empty((count, len(SHAPE_LAGS)), np.float32)
+    for row, record in enumerate(records):
+        kernels.summarize(residuals[row, : found.count[row]].astype(np.float32), samples[row, 1])
+        filled = read_record(record, frame, samples[row, 2:], hindcasts[row, 2:])
+        latest[row] = filled.take(len(filled) - 1 - SHAPE_LAGS, mode="clip")
+    samples[:, 0] = frozen[:, FROZEN_ROWS]
+    samples[:, 2:] -= median[:, None, None]
     # An expert with nothing to say repeats the backbone.
-    samples = np.where(np.isnan(samples), samples[:, :1], samples).swapaxes(1, 2)
-    centers, means = samples[:, 2], samples[:, 5]
-
-    whole = means + median
-    paths = [means - centers, whole - whole @ smoother(horizon)]
-    paths += [record.paths[:, :2] - median, record.paths[:, 2:], -median]
-
-    hindcasts = np.zeros((count, kernels.HINDCAST_SCORES, len(EXPERTS)), np.float32)
-    hindcasts[:, :, 2:] = record.hindcasts.swapaxes(1, 2)
-    errors = np.where(hindcasts[:, 6:] > 0, hindcasts[:, 3:6], np.float32(0.8))
+    np.copyto(samples, samples[:, :1].copy(), where=np.isnan(samples))
 
     nearest = np.where(found.count > 0, found.distance[:, 0], 0)
-    length = np.array([len(values) for values in records]) / queries.frame.context
-    extras = [deviation, nearest, found.count / NEIGHBORS, np.log(length)]
-    window = [record.latest[:, SHAPE_LAGS], centers.mean(axis=2), hindcasts[:, 6, 2:], *extras]
+    length = np.log([len(record) / frame.context for record in records])
+    window = np.column_stack([latest, deviation, nearest, found.count / NEIGHBORS, length])
+    clock = read_clock(queries)
     return Evidence(
-        centers=centers,
-        gaps=samples[:, 1:5] - samples[:, :4],
-        frozen_gaps=frozen[:, 1:] - frozen[:, :-1],
-        paths=np.concatenate(paths, axis=1),
-        clock=read_clock(queries),
-        offsets=hindcasts[:, :3],
-        errors=errors,
-        window=np.column_stack(window).astype(np.float32),
-        unit=unit,
-        usable=usable,
-        neighbors=found.count,
+        samples, hindcasts, frozen, clock, window.astype(np.float32), unit, usable, found.count
     )
 
 
@@ -101,15 +83,6 @@ def normalize(queries: Queries) -> tuple[list[Floats], Floats, Floats, Bools]:
         else:
             records.append(np.zeros(FEWEST_VALUES, np.float32))
     return records, anchor, unit, usable
-
-
-@cache
-def smoother(horizon: int) -> Floats:
-    """The matrix that averages each step with its neighbours."""
-    steps = np.arange(horizon)
-    weights = np.exp(-0.5 * ((steps[:, None] - steps) / 3) ** 2)
-    weights[weights < 1e-4] = 0
-    return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
 def read_clock(queries: Queries) -> Floats:

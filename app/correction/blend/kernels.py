@@ -4,14 +4,15 @@ import numpy as np
 from numba import njit
 
 from app.arrays import Floats, Ints
+from app.correction.quantiles import probits
 
 # Sums may be reordered, which lets them run in vector registers. NaN still marks a gap.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 SAMPLE_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
-SAMPLE_STATISTICS = len(SAMPLE_LEVELS) + 1
+SAMPLE_PROBITS = probits(SAMPLE_LEVELS)
 HINDCAST = 96
-HINDCAST_SCORES = 7
+HINDCAST_SCORES = 5
 
 
 @kernel
@@ -76,96 +77,105 @@ def best_period(distance: Floats, shortest: int, longest: int, cycles: int) -> i
 
 
 @kernel
-def summarize(samples: Floats, statistics: Floats) -> None:
-    """Put the quantiles and the mean of each column into `statistics`. Reorders `samples`."""
+def summarize(samples: Floats, quantiles: Floats) -> None:
+    """Put each column's SAMPLE_LEVELS into `quantiles`, or NaN if it is empty. Sorts `samples`."""
     rows, width = samples.shape
-    count = np.zeros(width, np.float32)
-    total = np.zeros(width, np.float32)
+    last = np.full(width, -1, np.int32)
     for row in range(rows):
-        new = samples[row]
         for i in range(width):
-            gap = np.isnan(new[i])
-            count[i] += np.float32(0) if gap else np.float32(1)
-            total[i] += np.float32(0) if gap else new[i]
-            new[i] = np.float32(np.inf) if gap else new[i]
+            gap = np.isnan(samples[row, i])
+            last[i] += not gap
+            samples[row, i] = np.float32(np.inf) if gap else samples[row, i]
         # An insertion sort without branches sorts all columns at once.
         for other in range(row):
-            old = samples[other]
             for i in range(width):
-                a, b = old[i], new[i]
-                old[i] = a if a < b else b
-                new[i] = b if a < b else a
+                a, b = samples[other, i], samples[row, i]
+                samples[other, i] = a if a < b else b
+                samples[row, i] = b if a < b else a
+    for index, level in enumerate(SAMPLE_LEVELS):
+        # Columns with gaps are rare, so all are first read as if they were full.
+        if rows:
+            below = int(level * (rows - 1))
+            share, above = np.float32(level * (rows - 1) - below), min(below + 1, rows - 1)
+            for i in range(width):
+                low = samples[below, i]
+                quantiles[index, i] = low + share * (samples[above, i] - low)
     for i in range(width):
-        last = int(count[i]) - 1
-        statistics[-1, i] = total[i] / count[i]
-        for index, level in enumerate(SAMPLE_LEVELS):
-            if last < 0:
-                statistics[index, i] = np.nan
-            else:
-                place = np.float32(level) * np.float32(last)
-                below = int(place)
-                low, high = samples[below, i], samples[min(below + 1, last), i]
-                statistics[index, i] = low + (place - np.float32(below)) * (high - low)
+        if last[i] < 0:
+            quantiles[:, i] = np.nan
+        elif last[i] < rows - 1:
+            for index, level in enumerate(SAMPLE_LEVELS):
+                below = int(level * last[i])
+                low, high = samples[below, i], samples[min(below + 1, last[i]), i]
+                quantiles[index, i] = low + (level * last[i] - below) * (high - low)
 
 
 @kernel
-def shifted_copies(record: Floats, lags: Ints, cycle: int, samples: Floats) -> None:
-    """Row k of `samples` is the record `lags[k]` earlier, over the hindcast and then the horizon.
+def shifted_copy(record: Floats, lag: int, cycle: int, copy: Floats) -> None:
+    """The record `lag` earlier, over the hindcast and then the horizon.
 
     A copy that runs into the origin, or past `cycle` steps, starts over.
     """
-    for row in range(len(lags)):
-        start = len(record) - lags[row]
-        target = samples[row]
-        missing = min(max(HINDCAST - start, 0), len(target))
-        end = HINDCAST + min(lags[row], cycle, len(target) - HINDCAST)
-        for i in range(missing):
-            target[i] = np.nan
-        source, known = record[max(start - HINDCAST, 0) :], target[missing:end]
-        for i in range(len(known)):
-            known[i] = source[i]
-        for i in range(end, len(target)):
-            target[i] = target[i - end + HINDCAST]
+    start = len(record) - lag
+    missing = min(max(HINDCAST - start, 0), len(copy))
+    end = HINDCAST + min(lag, cycle, len(copy) - HINDCAST)
+    for i in range(missing):
+        copy[i] = np.nan
+    source, known = record[max(start - HINDCAST, 0) :], copy[missing:end]
+    for i in range(len(known)):
+        known[i] = source[i]
+    for i in range(end, len(copy)):
+        copy[i] = copy[i - end + HINDCAST]
+
+
+@kernel
+def move_to_level(filled: Floats, lag: int, span: int, copy: Floats) -> None:
+    """Raise a copy until its last `span` slots before the origin match the record's on average."""
+    span = min(span, len(filled) - lag)
+    offset = np.float32(0)
+    for back in range(len(filled) - span, len(filled)):
+        offset += (filled[back] - filled[back - lag]) / np.float32(span)
+    for i in range(len(copy)):
+        copy[i] += offset
 
 
 @kernel
 def score_hindcast(record: Floats, hindcast: Floats, scores: Floats) -> None:
-    """The record's offset from a hindcast over 1, 8 and all slots; then the mean error over 16
-    and all slots, the mean error about the offset, and the share of slots that could be scored."""
+    """The mean error over the newest 16 and over all slots, and the mean error about the offset;
+    then the record's offset from the hindcast over the newest 4 and over all slots."""
     error = np.empty(HINDCAST, np.float32)
     count = 0
     for back in range(1, min(HINDCAST, len(record)) + 1):
-        error[count] = record[-back] - hindcast[HINDCAST - back]
+        error[count] = record[len(record) - back] - hindcast[HINDCAST - back]
         count += not np.isnan(error[count])
     if count == 0:
         return
-    size = 0.0
+    recent = size = newest = offset = spread = np.float32(0)
+    for i in range(min(count, 16)):
+        recent += abs(error[i])
+    for i in range(min(count, 4)):
+        newest += error[i]
     for i in range(count):
         size += abs(error[i])
-        if i < 16:
-            scores[3] = size / (i + 1)
-    size /= count
-    offset = 0.0
+    limit = np.float32(2 * size / count)
     for i in range(count):
-        offset += min(max(error[i], -2 * size), 2 * size)
-        if i < 8:
-            scores[1] += error[i] / min(count, 8)
-    offset /= count
-    spread = 0.0
+        offset += min(max(error[i], -limit), limit)
+    offset /= np.float32(count)
     for i in range(count):
         spread += abs(error[i] - offset)
-    scores[0], scores[2], scores[4] = error[0], offset, size
-    scores[5], scores[6] = spread / count, count / HINDCAST
+    scores[0], scores[1], scores[2] = recent / min(count, 16), size / count, spread / count
+    scores[3], scores[4] = newest / min(count, 4), offset
 
 
 @kernel
-def autoregress(centred: Floats, order: int, forecast: Floats) -> None:
-    """Continue a series by Yule-Walker. A taper shrinks the long lags, which are the noisiest."""
+def yule_walker(centred: Floats, order: int) -> tuple[Floats, float]:
+    """An autoregression's weights, oldest lag first, and the variance that it leaves."""
     covariance = np.empty(order + 1)
     for lag in range(order + 1):
         earlier, total = centred[lag:], np.float32(0)
         for i in range(len(earlier)):
             total += earlier[i] * centred[i]
+        # The taper shrinks the long lags, which are the noisiest.
         covariance[order - lag] = total * (1 - 0.1 * (lag / order) ** 2)
     # Levinson's recursion. Weights are kept in both orders, so that every loop runs forwards.
     weights, mirrored = np.zeros(order), np.zeros(order)
@@ -183,11 +193,26 @@ def autoregress(centred: Floats, order: int, forecast: Floats) -> None:
             weights[i], tail[i] = a - reflection * b, b - reflection * a
         weights[known] = mirrored[order - known - 1] = reflection
         error *= 1 - reflection**2
-    path = np.empty(order + len(forecast))
+    return mirrored, error / len(centred)
+
+
+@kernel
+def autoregress(values: Floats, order: int, quantiles: Floats) -> None:
+    """Continue at least four `values`, with normal errors."""
+    order, horizon = min(order, len(values) // 4), quantiles.shape[1]
+    mean = np.float32(values.mean())
+    centred = values - mean
+    weights, noise = yule_walker(centred, order)
+    # `echo` is how one shock carries on, which gives the variance at each step.
+    path, echo, variance = np.empty(order + horizon), np.zeros(order + horizon), 0.0
     for i in range(order):
         path[i] = centred[len(centred) - order + i]
-    for step in range(len(forecast)):
-        recent, value = path[step:], 0.0
+    for step in range(horizon):
+        recent, shocks, value, shock = path[step:], echo[step:], 0.0, 0.0 if step else 1.0
         for i in range(order):
-            value += mirrored[i] * recent[i]
-        path[order + step] = forecast[step] = value
+            value += weights[i] * recent[i]
+            shock += weights[i] * shocks[i]
+        path[order + step], echo[order + step] = value, shock
+        variance += noise * shock**2
+        for index, probit in enumerate(SAMPLE_PROBITS):
+            quantiles[index, step] = mean + value + probit * np.sqrt(variance)

@@ -1,5 +1,6 @@
 """The fitted blend, as it is served."""
 
+import json
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +10,10 @@ import safetensors.numpy
 from app.arrays import Floats
 from app.correction.blend import network
 from app.correction.blend.evidence import Evidence, gather
-from app.correction.quantiles import MEDIAN
+from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Correction, Library, Queries
 
-FILE = "blend.safetensors"
+WEIGHTS, SETTINGS = "blend.safetensors", "blend.json"
 APPLIED = "blended with the series' own record and the errors of similar windows"
 LACKING = "the record is too short or too flat to add anything to the backbone's forecast"
 
@@ -21,29 +22,45 @@ LACKING = "the record is too short or too flat to add anything to the backbone's
 class Blend:
     """Its state names no series or unit, so a new series is corrected like any other."""
 
-    weights: dict[str, Floats]
+    weights: dict[str, Floats]  # the network's
+    trust: float = 1.0  # how far forecasts move from the frozen ones to the network's
+    stretch: tuple[float, ...] = (1.0,) * len(LEVELS)  # of each level's distance from the median
 
     def correct(self, queries: Queries, library: Library) -> Correction:
         return self.weigh(queries, gather(queries, library))
 
     def weigh(self, queries: Queries, evidence: Evidence) -> Correction:
-        inputs, weights = network.encode(evidence), self.weights | network.CONSTANTS
-        context = network.read_window(np, weights, inputs.window)
-        moves = network.forecast(np, weights, context, inputs.hindcasts, inputs.steps, inputs.terms)
-        blended = queries.frozen[:, MEDIAN, None] + evidence.unit[:, None, None] * moves
         applied = evidence.usable
+        blended = self.place(queries, evidence, self.propose(evidence))
         return Correction(
-            quantiles=np.where(applied[:, None, None], queries.bounded(blended), queries.frozen),
+            quantiles=np.where(applied[:, None, None], blended, queries.frozen),
             applied=applied,
             reasons=[APPLIED if used else LACKING for used in applied],
             neighbors=evidence.neighbors,
             kept=evidence.neighbors * applied,
-            gate=np.full(len(queries), np.nan),
+            gate=np.where(applied, self.trust, np.nan),
+        )
+
+    def propose(self, evidence: Evidence) -> Floats:
+        """The network's quantiles, from the frozen median in units."""
+        ops, inputs = network.Ops(), network.encode(evidence)
+        context = network.read_window(ops, self.weights, inputs.window)
+        return network.forecast(ops, self.weights, context, inputs)
+
+    def place(self, queries: Queries, evidence: Evidence, proposed: Floats) -> Floats:
+        mixed = evidence.frozen + self.trust * (proposed - evidence.frozen)
+        median = mixed[:, MEDIAN, None]
+        moves = median + np.array(self.stretch)[:, None] * (mixed - median)
+        return queries.bounded(
+            queries.frozen[:, MEDIAN, None] + evidence.unit[:, None, None] * moves
         )
 
     def to_files(self) -> dict[str, bytes]:
-        return {FILE: safetensors.numpy.save(self.weights)}
+        settings = json.dumps({"trust": self.trust, "stretch": self.stretch})
+        return {WEIGHTS: safetensors.numpy.save(self.weights), SETTINGS: settings.encode()}
 
     @classmethod
     def from_files(cls, files: dict[str, bytes]) -> Self:
-        return cls(safetensors.numpy.load(files[FILE]))
+        settings = json.loads(files[SETTINGS])
+        weights = safetensors.numpy.load(files[WEIGHTS])
+        return cls(weights, settings["trust"], tuple(settings["stretch"]))

@@ -1,4 +1,4 @@
-"""The network, written once for NumPy arrays and torch tensors: `xp` is either module.
+"""The network, written once for NumPy arrays and torch tensors.
 
 Arrays are [..., feature, column]. In serving a column is a step of one query, so no query shares a
 matrix product with another. In training it is any step of any window.
@@ -6,60 +6,91 @@ matrix product with another. In training it is any step of any window.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import ModuleType
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from app.arrays import Floats
+from app.correction.blend import mixture
 from app.correction.blend.evidence import EXPERTS, Evidence
+from app.correction.blend.kernels import SAMPLE_LEVELS
 from app.correction.quantiles import LEVELS, MEDIAN
 
 Array = Any
 Weights = Mapping[str, Array]
 
-COUNT = len(EXPERTS)
 GAPS = len(LEVELS) - 1
-PATHS = 2 * COUNT + 5
-# Rows of `Inputs.terms`, and of the last layer.
-TERM_ROWS = (COUNT, PATHS, 4 * COUNT, GAPS)
-HEAD_ROWS = (COUNT, COUNT, 3, 3, PATHS, 1, GAPS, 4, 4)
+# The last layer: votes, how much each hindcast error counts, a shift, and three settings for each gap.
+HEAD_ROWS = (len(EXPERTS), 3, 1, GAPS, 4, 4)
 # Adds up the gaps between quantiles, outwards from the median.
 LADDER = np.tri(len(LEVELS), GAPS, -1, np.float32) - (np.arange(GAPS) < MEDIAN)
-# How a normal distribution shares an expert's four gaps among the twelve of a forecast.
-SHARES = np.zeros((GAPS, 4), np.float32)
-SHARES[range(GAPS), [0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 3, 3]] = [
-    *(0.9, 0.48, 0.58, 0.42, 0.52, 0.48),
-    *(0.48, 0.52, 0.42, 0.58, 0.48, 0.9),
-]
-CONSTANTS = {"ladder": LADDER, "shares": SHARES}
+# Turns the means of the mixture's slices into gaps. The outermost are guesses, to be stretched.
+SLICE_GAPS = np.diff(np.eye(len(mixture.EDGES), dtype=np.float32), axis=0)[[0, *range(10), 9]]
+SLICE_GAPS[[1, -2]] /= 2
+# Shares four settings among the gaps, in a normal distribution's proportions.
+SHARES = np.repeat(np.eye(4, dtype=np.float32), (4, 2, 2, 4), axis=0)
+SHARES *= np.array([0.9, 0.48, 0.58, 0.42, 0.52, 0.48, 0.48, 0.52, 0.42, 0.58, 0.48, 0.9])[:, None]
+# Errors and spreads under this many units are hardly told apart.
 SMALL = 0.02
 
 
 @dataclass(frozen=True)
 class Inputs:
-    window: Floats  # [query, feature, 1]
-    hindcasts: Floats  # [query, 6 * EXPERTS, 1]: offsets, then logarithms of errors
-    steps: Floats  # [query, feature, step]
-    terms: Floats  # [query, term, step]: what a forecast is mixed from
+    window: Array  # [..., feature, 1 or column]
+    errors: Array  # [..., 3, EXPERTS, 1 or column]: logarithms of the hindcasts' errors
+    steps: Array  # [..., feature, column]
+    points: Array  # [..., column, EXPERTS * SAMPLE_LEVELS]
+    gaps: Array  # [..., GAPS, column]: between the frozen quantiles
+
+
+class Ops:
+    """What NumPy and torch spell differently, for serving. Training has its own."""
+
+    def exp(self, values: Array) -> Array:
+        return np.exp(values)
+
+    def relu(self, values: Array) -> Array:
+        return np.maximum(values, 0)
+
+    def constant(self, values: Floats) -> Array:
+        return values
+
+    def thin(self, values: Array, layer: str) -> Array:
+        """Dropout, which only training applies."""
+        return values
+
+    def split(self, values: Array, rows: tuple[int, ...]) -> list[Array]:
+        ends = accumulate(rows)
+        return [values[..., end - size : end, :] for size, end in zip(rows, ends, strict=True)]
+
+    def mix(self, points: Array, votes: Array) -> Array:
+        """The slices' means [..., slice, column], with experts weighed by a softmax of `votes`."""
+        odds = np.exp(votes - votes.max(axis=-2, keepdims=True))
+        shares = (odds / odds.sum(axis=-2, keepdims=True)).swapaxes(-1, -2)
+        means, _ = mixture.pool(
+            points.reshape(-1, points.shape[-1]), shares.reshape(-1, len(EXPERTS))
+        )
+        return means.reshape(*points.shape[:-1], len(mixture.EDGES)).swapaxes(-1, -2)
 
 
 def encode(evidence: Evidence) -> Inputs:
-    count, _, horizon = evidence.centers.shape
-    gaps = evidence.gaps
-    errors = np.log(evidence.errors + SMALL)
-    relative = errors - errors[:, :, 2:].min(axis=2, keepdims=True)
-    window = [squash(evidence.window), squash(evidence.offsets), 0.5 * errors[:, 1], relative]
-    hindcasts = np.concatenate([evidence.offsets, errors], axis=1)
-    moves = np.concatenate([evidence.centers, evidence.paths], axis=1)
-    sides = np.concatenate([gaps[:, 0] + gaps[:, 1], gaps[:, 2] + gaps[:, 3]], axis=1)
-    steps = [squash(moves), 0.5 * np.log(sides + SMALL), evidence.clock]
-    terms = [moves, gaps.reshape(count, 4 * COUNT, horizon), evidence.frozen_gaps]
+    samples = evidence.samples
+    count, experts, levels, horizon = samples.shape
+    low, centers, high = samples[:, :, 0], samples[:, :, len(SAMPLE_LEVELS) // 2], samples[:, :, -1]
+    scores = evidence.hindcasts.swapaxes(1, 2)
+    errors = np.log(scores[:, :3] + SMALL)
+    behind = errors - errors[:, :, 2:].min(axis=2, keepdims=True)
+    signed = [evidence.window, centers.mean(axis=2), scores[:, 3], scores[:, 4]]
+    window = [squash(np.hstack(signed)), errors[:, 1] / 2, behind.reshape(count, 3 * experts)]
+    sides = np.log(np.hstack([centers - low, high - centers]) + SMALL) / 2
+    points = np.ascontiguousarray(samples.reshape(count, experts * levels, horizon).swapaxes(1, 2))
     return Inputs(
-        np.concatenate([part.reshape(count, -1, 1) for part in window], axis=1),
-        hindcasts.reshape(count, 6 * COUNT, 1),
-        np.concatenate(steps, axis=1),
-        np.concatenate(terms, axis=1),
+        window=np.hstack(window)[..., None],
+        errors=errors[..., None],
+        steps=np.hstack([squash(centers), sides, evidence.clock]),
+        points=points,
+        gaps=evidence.frozen[:, 1:] - evidence.frozen[:, :-1],
     )
 
 
@@ -67,69 +98,28 @@ def squash(values: Floats) -> Floats:
     return 0.7 * np.arcsinh(3 * values)
 
 
-def read_window(xp: ModuleType, weights: Weights, window: Array) -> Array:
-    hidden = relu(xp, layer(weights, "window", window))
-    return layer(weights, "context", hidden)
+def read_window(ops: Ops, weights: Weights, window: Array) -> Array:
+    """What all of a window's steps share."""
+    return layer(ops, weights, "context", ops.relu(layer(ops, weights, "window", window)))
 
 
-def forecast(
-    xp: ModuleType, weights: Weights, context: Array, hindcasts: Array, steps: Array, terms: Array
-) -> Array:
-    """Quantiles [..., LEVELS, column], as distances from the frozen median."""
-    hidden = relu(xp, weights["steps"] @ steps + context)
-    hidden = hidden + relu(xp, layer(weights, "hidden", hidden))
-    head = layer(weights, "head", hidden)
-    votes, spread_votes, skill, follow, amounts, shift, stretch, own, extra = split(
-        xp, head, HEAD_ROWS
+def forecast(ops: Ops, weights: Weights, context: Array, inputs: Inputs) -> Array:
+    """Quantiles [..., LEVELS, column], from the frozen median in units."""
+    hidden = ops.relu(weights["steps"] @ ops.thin(inputs.steps, "steps") + context)
+    hidden = hidden + ops.relu(layer(ops, weights, "hidden", hidden))
+    votes, strictness, shift, stretch, keep, extra = ops.split(
+        layer(ops, weights, "head", hidden), HEAD_ROWS
     )
-    centers, paths, gaps, frozen_gaps = split(xp, terms, TERM_ROWS)
-    offsets, errors = (stacked(part, 3) for part in split(xp, hindcasts, (3 * COUNT,) * 2))
+    slices = ops.mix(inputs.points, votes - (strictness[..., None, :] * inputs.errors).sum(-3))
 
-    merit = (skill[..., None, :] * errors).sum(-3)
-    trust = softmax(xp, votes - merit)
-    drift = (trust[..., None, :, :] * offsets).sum(-2)
-    center = (
-        total(trust * centers)
-        + total(xp.tanh(follow) * drift)
-        + total(0.3 * xp.tanh(amounts) * paths)
-    )
-
-    mixed = (softmax(xp, spread_votes - merit)[..., None, :, :] * stacked(gaps, 4)).sum(-2)
-    mixed = mixed + xp.exp(extra.clip(-12, 5) - 3)
-    keep = weights["shares"] @ own
-    keep = 0.5 + 0.5 * xp.tanh(keep)
-    widths = (keep * frozen_gaps + (1 - keep) * (weights["shares"] @ mixed)) * xp.exp(
-        stretch.clip(-8, 5)
-    )
-    center = center + shift * total(widths[..., 4:8, :])
-    return center + weights["ladder"] @ widths
+    shares, middle = ops.constant(SHARES), len(mixture.EDGES) // 2
+    own = ops.constant(SLICE_GAPS) @ (slices - slices[..., middle, None, :])
+    own = own + shares @ ops.exp(extra.clip(-12, 5) - 3)
+    kept = 1 / (1 + ops.exp((4 - 2 * shares @ keep).clip(-20, 20)))
+    gaps = (own + kept * (inputs.gaps - own)) * ops.exp(stretch.clip(-8, 5))
+    center = slices[..., middle, None, :] + shift * gaps[..., 4:8, :].sum(-2)[..., None, :]
+    return center + ops.constant(LADDER) @ gaps
 
 
-def layer(weights: Weights, name: str, values: Array) -> Array:
-    return weights[name] @ values + weights[f"{name}_bias"]
-
-
-def relu(xp: ModuleType, values: Array) -> Array:
-    return np.maximum(values, 0) if xp is np else values.relu()
-
-
-def split(xp: ModuleType, values: Array, rows: tuple[int, ...]) -> list[Array]:
-    if xp is np:
-        ends = np.cumsum(rows).tolist()
-        return [values[..., end - size : end, :] for size, end in zip(rows, ends, strict=True)]
-    return values.split(rows, -2)
-
-
-def softmax(xp: ModuleType, votes: Array) -> Array:
-    if xp is np:
-        odds = np.exp(votes - votes.max(axis=-2, keepdims=True))
-        return odds / total(odds)
-    return votes.softmax(-2)
-
-
-def stacked(values: Array, groups: int) -> Array:
-    return values.reshape(*values.shape[:-2], groups, COUNT, values.shape[-1])
-
-
-def total(values: Array) -> Array:
-    return values.sum(-2)[..., None, :]
+def layer(ops: Ops, weights: Weights, name: str, values: Array) -> Array:
+    return weights[name] @ ops.thin(values, name) + weights[f"{name}_bias"]

@@ -1,120 +1,132 @@
 """What a series' own record says about its future.
 
-An *expert* is a set of lags. The record, shifted by each of them, gives a sample of values for
+Most *experts* are a set of lags. The record, shifted by each of them, gives a sample of values for
 every step, and the same shifts over the newest slots show how well the expert has been doing.
 """
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from app.arrays import Floats, Ints
 from app.correction.blend import kernels
-from app.correction.blend.kernels import HINDCAST, HINDCAST_SCORES, SAMPLE_STATISTICS
+from app.correction.blend.kernels import HINDCAST, SAMPLE_LEVELS, kernel
 from app.correction.windows import Frame
 from app.timeline import DAY
 
-CALENDAR_EXPERTS = ("last_days", "many_days", "weeks", "latest", "usual")
-SEARCHED_EXPERTS = ("short_cycle", "long_cycle", "same_detail", "same_stretch", "same_state")
-RECORD_EXPERTS = CALENDAR_EXPERTS + SEARCHED_EXPERTS
-PATHS = ("short_ar", "long_ar", "short_trend", "long_trend")
+CALENDAR_EXPERTS = ("last_days", "many_days", "near_days", "weeks", "moved_days", "joined_days")
+LEVEL_EXPERTS = ("last", "latest", "usual")
+CYCLE_EXPERTS = ("short_cycle", "long_cycle")
+ANALOGUE_EXPERTS = ("same_detail", "moved_detail", "same_stretch", "same_state", "joined_state")
+AUTOREGRESSIONS = ("clipped_autoregression", "long_autoregression")
+LAG_EXPERTS = CALENDAR_EXPERTS + LEVEL_EXPERTS + CYCLE_EXPERTS + ANALOGUE_EXPERTS
+RECORD_EXPERTS = LAG_EXPERTS + AUTOREGRESSIONS
+SHORT_CYCLE, LONG_CYCLE, SAME_DETAIL, MOVED_DETAIL, SAME_STRETCH, SAME_STATE, JOINED_STATE = map(
+    LAG_EXPERTS.index, CYCLE_EXPERTS + ANALOGUE_EXPERTS
+)
+# These experts' copies are first moved to the level of so many of the newest slots.
+MATCHED_SLOTS = {"moved_days": 32, "joined_days": 2, "moved_detail": 12, "joined_state": 1}
+SPANS = np.array([MATCHED_SLOTS.get(name, 0) for name in LAG_EXPERTS])
 
+MOST_LAGS = 24
 LONGEST_MATCH = 256
 NEVER = 1 << 30
 
 
-@dataclass(frozen=True)
-class RecordEvidence:
-    samples: Floats  # [query, RECORD_EXPERTS, SAMPLE_STATISTICS, step]: NaN without a sample
-    hindcasts: Floats  # [query, RECORD_EXPERTS, HINDCAST_SCORES]
-    paths: Floats  # [query, PATHS, step]
-    latest: Floats  # [query, HINDCAST]: the newest slots with gaps filled, newest first
+def read_record(record: Floats, frame: Frame, samples: Floats, hindcasts: Floats) -> Floats:
+    """Fill in each of the RECORD_EXPERTS' quantiles and scores. Returns the record without gaps.
 
+    The record is float32, with at least eight slots and one value.
+    """
+    filled, detail = np.empty_like(record), np.empty_like(record)
+    kernels.fill_gaps(record, filled, detail)
+    lags, cycles = (table.copy() for table in fixed_lags(frame.step))
+    search_lags(record, filled, detail, frame.horizon, lags, cycles)
+    consult(record, filled, lags, cycles, samples, hindcasts)
 
-def read_records(records: list[Floats], frame: Frame) -> RecordEvidence:
-    """Consult each float32 record, which must hold at least one value."""
-    shape = (len(records), len(RECORD_EXPERTS))
-    samples = np.full((*shape, SAMPLE_STATISTICS, HINDCAST + frame.horizon), np.nan, np.float32)
-    hindcasts = np.zeros((*shape, HINDCAST_SCORES), np.float32)
-    paths = np.zeros((len(records), len(PATHS), frame.horizon), np.float32)
-    latest = np.empty((len(records), HINDCAST), np.float32)
-    for row, record in enumerate(records):
-        filled, detail = np.empty_like(record), np.empty_like(record)
-        kernels.fill_gaps(record, filled, detail)
-        experts = calendar_lags(frame.step) + search_lags(record, filled, detail, frame.horizon)
-        for expert, (lags, cycle) in enumerate(experts):
-            lags = lags[(lags > 0) & (lags <= len(record))]
-            copies = np.empty((len(lags), HINDCAST + frame.horizon), np.float32)
-            kernels.shifted_copies(record, lags, cycle, copies)
-            kernels.summarize(copies, samples[row, expert])
-            kernels.score_hindcast(record, samples[row, expert, 2], hindcasts[row, expert])
-        extrapolate(filled, paths[row])
-        latest[row] = filled.take(len(record) - 1 - np.arange(HINDCAST), mode="clip")
-    return RecordEvidence(samples[..., HINDCAST:], hindcasts, paths, latest)
+    # One spike would swamp the covariances of the small swings around it.
+    ordered = np.sort(filled[-512:])
+    low, high = ordered[len(ordered) // 10], ordered[-1 - len(ordered) // 10]
+    clipped = np.minimum(np.maximum(filled[-1024:], 1.5 * low - high / 2), 1.5 * high - low / 2)
+    kernels.autoregress(clipped, 96, samples[-2])
+    kernels.autoregress(filled[-3072:], 320, samples[-1])
+    return filled
 
 
 @cache
-def calendar_lags(step: int) -> list[tuple[Ints, int]]:
-    """Lags and cycle of each of the CALENDAR_EXPERTS."""
+def fixed_lags(step: int) -> tuple[Ints, Ints]:
+    """The lags [LAG_EXPERTS, MOST_LAGS] that the step decides, padded with 0, and the cycles."""
 
-    def multiples(seconds: int, count: int) -> Ints:
-        return np.rint(np.arange(1, count + 1) * max(seconds / step, 1)).astype(np.int64)
+    def multiples(seconds: int, count: int, around: tuple[int, ...] = (0,)) -> Ints:
+        lags = np.rint(np.arange(1, count + 1) * max(seconds / step, 1))
+        return (lags[:, None] + around).ravel()
 
     # A record of very short steps holds few days, and its jobs run by the hour.
     day, week = (DAY, 7 * DAY) if step >= 60 else (3600, DAY)
-    weeks = (multiples(week, 3)[:, None] + np.arange(-1, 2)).ravel()
-    usual = np.cumsum(np.arange(32) * 2 + 7)
-    return [
-        (multiples(day, 3), NEVER),
-        (multiples(day, 21), NEVER),
-        (weeks, NEVER),
-        (np.arange(1, 17), 1),
-        (usual, 1),
-    ]
+    fixed = {
+        "last_days": multiples(day, 3),
+        "many_days": multiples(day, 21),
+        "near_days": multiples(day, 8, (-3, 0, 3)),
+        "weeks": multiples(week, 3, (-1, 0, 1)),
+        "moved_days": multiples(day, 7),
+        "joined_days": multiples(day, 14),
+        "last": np.arange(1, 4),
+        "latest": np.arange(1, 21),
+        "usual": np.cumsum(np.arange(24) * 4 + 7),
+    }
+    lags = np.zeros((len(LAG_EXPERTS), MOST_LAGS), np.int64)
+    for name, own in fixed.items():
+        lags[LAG_EXPERTS.index(name), : len(own)] = own
+    return lags, np.where(np.isin(LAG_EXPERTS, LEVEL_EXPERTS), 1, NEVER)
 
 
+@kernel
 def search_lags(
-    record: Floats, filled: Floats, detail: Floats, horizon: int
-) -> list[tuple[Ints, int]]:
-    """Lags and cycle of each of the SEARCHED_EXPERTS: where the record looked as it does now."""
+    record: Floats, filled: Floats, detail: Floats, horizon: int, lags: Ints, cycles: Ints
+) -> None:
+    """Fill in the cycles' and the analogues' lags: where the record looked as it does now."""
     match = min(LONGEST_MATCH, len(record) // 8 * 4)
     values, details = filled[::-1].copy(), detail[::-1].copy()
     by_detail = np.zeros(len(record) - match, np.float32)
     kernels.add_distances(details, 0, match, 1.0, by_detail)
-    short = kernels.best_period(by_detail, 2, 32, 12)
-    long = kernels.best_period(by_detail, 33, 2048, 6)
+    for expert, shortest, longest, count in ((SHORT_CYCLE, 2, 32, 12), (LONG_CYCLE, 33, 2048, 6)):
+        cycles[expert] = kernels.best_period(by_detail, shortest, longest, count)
+        for multiple in range(count):
+            lags[expert, multiple] = (multiple + 1) * cycles[expert]
 
-    # A moment that fell into a gap was never seen, however well its filling matches.
-    by_value = np.where(np.isnan(record[::-1][: len(by_detail)]), np.inf, 0).astype(np.float32)
-    same_detail, same_stretch, same_state = (np.zeros(n, np.int64) for n in (8, 12, 24))
-    kernels.closest_lags(by_detail + by_value, 2, same_detail)
+    by_value = np.zeros(len(by_detail), np.float32)
+    for lag in range(len(by_value)):
+        # A moment that fell into a gap was never seen, however well its filling matches.
+        if np.isnan(record[len(record) - 1 - lag]):
+            by_value[lag] = by_detail[lag] = np.inf
+    kernels.closest_lags(by_detail, 2, lags[SAME_DETAIL, :8])
     kernels.add_distances(values, 0, min(match, 4), 1.0, by_value)
     kernels.add_distances(values, 4, min(match, 16), 0.25, by_value)
-    kernels.closest_lags(by_value, min(horizon, 64, len(by_value) // 2) + 1, same_state)
+    kernels.closest_lags(by_value, min(horizon, 64, len(by_value) // 2) + 1, lags[SAME_STATE])
     kernels.add_distances(values, 0, min(match, 96), 1.0, by_value)
-    kernels.closest_lags(by_value, 2, same_stretch)
-    return [
-        (short * np.arange(1, 13), max(short, 1)),
-        (long * np.arange(1, 9), max(long, 1)),
-        (same_detail, NEVER),
-        (same_stretch, NEVER),
-        (same_state, NEVER),
-    ]
+    kernels.closest_lags(by_value, 2, lags[SAME_STRETCH, :12])
+    for place in range(MOST_LAGS):
+        lags[MOVED_DETAIL, place] = lags[SAME_DETAIL, place]
+        lags[JOINED_STATE, place] = lags[SAME_STATE, place]
 
 
-def extrapolate(filled: Floats, paths: Floats) -> None:
-    """Fill in the PATHS: two autoregressions and two lines."""
-    for path, length, order in ((paths[0], 512, 32), (paths[1], 3072, 320)):
-        stretch = filled[-length:]
-        if len(stretch) >= 4:
-            mean = stretch.mean()
-            kernels.autoregress(stretch - mean, min(order, len(stretch) // 4), path)
-            path += mean
-    ahead = np.arange(1, paths.shape[1] + 1)
-    for path, length, span in ((paths[2], 48, 6), (paths[3], 512, 24)):
-        stretch = filled[-length:]
-        if len(stretch) > span:
-            # The median rise ignores the few spans that hold a clean-up or a spike.
-            rises = np.sort(stretch[span:] - stretch[:-span])
-            path[:] = rises[len(rises) // 2] / span * ahead
+@kernel
+def consult(
+    record: Floats, filled: Floats, lags: Ints, cycles: Ints, samples: Floats, hindcasts: Floats
+) -> None:
+    horizon = samples.shape[2]
+    copies = np.empty((MOST_LAGS, HINDCAST + horizon), np.float32)
+    quantiles = np.empty((len(SAMPLE_LEVELS), HINDCAST + horizon), np.float32)
+    for expert in range(len(lags)):
+        count = 0
+        for lag in lags[expert]:
+            if 0 < lag <= len(record):
+                kernels.shifted_copy(record, lag, cycles[expert], copies[count])
+                if SPANS[expert]:
+                    kernels.move_to_level(filled, lag, SPANS[expert], copies[count])
+                count += 1
+        kernels.summarize(copies[:count], quantiles)
+        kernels.score_hindcast(record, quantiles[len(SAMPLE_LEVELS) // 2], hindcasts[expert])
+        for level in range(len(SAMPLE_LEVELS)):
+            for step in range(horizon):
+                samples[expert, level, step] = quantiles[level, HINDCAST + step]

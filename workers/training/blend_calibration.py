@@ -1,0 +1,41 @@
+"""Set how far the network is trusted and how wide its bands are, on windows that it never saw."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.arrays import Floats
+from app.correction.blend.evidence import Evidence
+from app.correction.blend.method import Blend
+from app.correction.quantiles import LEVELS, MEDIAN, crps
+from workers.training.examples import Examples
+
+TRUSTS = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
+STRETCHES = np.geomspace(0.75, 1.6, 9)
+# With this many windows that do not overlap, half of a measured stretch is believed.
+HALF_BELIEF = 30
+
+
+def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: Floats) -> Blend:
+    queries, truth = examples.queries, examples.truth
+    proposed, observed = blend.propose(evidence), ~np.isnan(truth)
+
+    def loss(trust: float) -> float:
+        quantiles = replace(blend, trust=trust).place(queries, evidence, proposed)
+        return float(importance @ (np.nanmean(crps(quantiles, truth), axis=1) / evidence.unit))
+
+    def coverage(candidate: Blend) -> Floats:
+        """Of each band, widest first."""
+        quantiles = candidate.place(queries, evidence, proposed)
+        inside = quantiles[:, :MEDIAN] <= truth[:, None]
+        inside &= truth[:, None] <= quantiles[:, :MEDIAN:-1]
+        return inside.sum(axis=(0, 2)) / observed.sum()
+
+    trusted = replace(blend, trust=min(TRUSTS, key=loss))
+    covered = np.array([coverage(replace(trusted, stretch=(s,) * len(LEVELS))) for s in STRETCHES])
+    wanted = 1 - 2 * np.array(LEVELS[:MEDIAN])
+    bands = np.array([np.interp(w, c, STRETCHES) for w, c in zip(wanted, covered.T, strict=True)])
+    spans = queries.origins // (queries.frame.horizon * queries.frame.step)
+    apart = len(np.unique(np.column_stack([queries.series, spans]), axis=0))
+    bands = (bands ** (apart / (apart + HALF_BELIEF))).tolist()
+    return replace(trusted, stretch=(*bands, 1.0, *bands[::-1]))
