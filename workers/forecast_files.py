@@ -18,7 +18,7 @@ from app.service import catalog, forecasting
 from app.service.targets import ForecastRequest
 from app.settings import Settings
 from app.store.database import chunked
-from workers.backtest.advice import counter_notes, frozen_advice, why_frozen
+from workers.backtest.advice import counted, data_notes, frozen_advice, why_frozen
 from workers.backtest.replay import NAME, SERIES_A_REQUEST, Plan, feed, private_service, spec_for
 from workers.backtest.stream import Stream
 from workers.fit import fit
@@ -106,10 +106,10 @@ def forecast_dataset(
         notes += frozen_advice(fitted, spec, longest)
     for status, count in Counter(a["status"] for a in answers if a["status"] != "ok").items():
         notes.append(f"{count:,} {status}: {STATUSES[status]}.")
-    notes += counter_notes(dataset)
+    notes += data_notes(dataset)
     if failures:
         notes.append(f"{len(failures):,} left out. {' '.join(failures[:MOST_FAILURES_SHOWN])}")
-    headline = f"Forecast {len(answers):,} series, {plan.horizon} steps ahead"
+    headline = f"Forecast {len(answers):,} series, {counted(plan.horizon, 'step')} ahead"
     return Forecasts(answers, [headline, *(f"  {note}" for note in notes)])
 
 

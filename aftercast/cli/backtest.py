@@ -140,10 +140,12 @@ def _default_horizon(dataset: "Dataset", test_start: float | None) -> int:
 
 
 def _describe(rival: "Rival") -> None:
+    from workers.backtest.advice import counted
+
     levels = ", ".join(f"{level:g}" for level in rival.quantiles) or "none"
     lines = [
-        f"Against {len(rival.series):,} forecasts of {len(set(rival.series)):,} series, "
-        f"up to {rival.point.shape[1]} steps ahead",
+        f"Against {counted(len(rival.series), 'forecast')} of {len(set(rival.series)):,} series, "
+        f"up to {counted(rival.point.shape[1], 'step')} ahead",
         f"  point column {rival.column!r}, quantiles: {levels}",
         *(f"  left out {count:,}: the row {reason}" for reason, count in rival.left_out.items()),
     ]
@@ -153,9 +155,10 @@ def _describe(rival: "Rival") -> None:
 def _print(summary: dict[str, Any]) -> None:
     """The verdict comes last, where a terminal leaves it in view."""
     from workers.backtest import tables
+    from workers.backtest.advice import counted
 
     typer.echo(
-        f"\nTested {summary['windows']:,} forecasts of {summary['series']:,} series, "
+        f"\nTested {counted(summary['windows'], 'forecast')} of {summary['series']:,} series, "
         f"{summary['first_start']} to {summary['last_start']}"
     )
     print_table(tables.methods(summary))

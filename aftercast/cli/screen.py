@@ -24,7 +24,7 @@ def screen(files: Files, options: "ReadOptions", context: Context = 512) -> None
     """Describe each series' period and drift, and what the context can see of them."""
     from app.correction import periods, regime
     from app.formats.durations import format_duration
-    from workers.backtest.advice import counter_notes
+    from workers.backtest.advice import data_notes
     from workers.backtest.tables import Table, number
     from workers.screen_files import screen_dataset
 
@@ -47,7 +47,7 @@ def screen(files: Files, options: "ReadOptions", context: Context = 512) -> None
     if known:
         whole = regime.combine(known, context)
         print_sentence(f"Overall: {whole.verdict}. {whole.explanation}", bold=True)
-        for note in (*counter_notes(dataset), *LEGEND):
+        for note in (*data_notes(dataset), *LEGEND):
             print_sentence(note, bullet="- ")
     if len(known) < len(screens):
         print_sentence(f"A series under {periods.FEWEST_VALUES} readings is too short to screen.")

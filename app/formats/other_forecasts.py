@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,8 @@ _ROW_NUMBERS = re.compile(r"|index|unnamed \d+|index level \d+")
 _QUANTILE = re.compile(
     r"(?:(?P<model>.+)[-_ ])??"
     r"(?:(?P<side>lo|hi)[-_ ](?P<band>\d\d?(\.\d+)?)"
-    r"|(?:ql?[-_]?)?(?P<share>0\.\d+)|[qp][-_]?(?P<percent>\d\d?))",
+    # A bare share after a model's name, as in SES_0.5, is more often the model's own setting.
+    r"|(?:ql?[-_]?|^)(?P<share>0\.\d+)|[qp][-_]?(?P<percent>\d\d?))",
     re.IGNORECASE,
 )
 
@@ -43,7 +44,7 @@ class OtherForecasts:
 
 def read_other_forecasts(path: Path, options: ReadOptions, column: str | None) -> OtherForecasts:
     with blaming(str(path)):
-        tables = tables_in(partial(path.open, "rb"), options.model_copy(update={"sheet": None}))
+        tables = tables_in(lambda: path.open("rb"), options.model_copy(update={"sheet": None}))
         table = next((t for t in tables if "cutoff" in map(words, t.names)), tables[0])
         keys = _keys(table)
         point, quantiles = _forecast_columns(table, set(keys.values()), column)
@@ -107,7 +108,7 @@ def _read(
     table: Table, keys: dict[str, int], quantiles: dict[float, int], options: ReadOptions
 ) -> OtherForecasts:
     times = {key: keys[key] for key in ("cutoff", "time")}
-    numbers = {key: keys[key] for key in ("actual", "point") if key in keys}
+    numbers: dict[str, int] = {key: keys[key] for key in ("actual", "point") if key in keys}
     numbers |= {str(level): place for level, place in quantiles.items()}
 
     def text(columns: dict[str, int]) -> Iterator[pa.Array]:

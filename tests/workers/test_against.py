@@ -132,6 +132,17 @@ def test_when_the_table_is_saved_another_way_then_it_reads_the_same(matched, sav
     assert one.point.tolist() == other.point.tolist()
 
 
+def test_when_the_readings_are_counters_then_their_forecasts_must_be_of_the_rate(matched):
+    per_second = {"s0": 2 + RECORDS["s0"]}
+    totals = {"s0": np.cumsum(STEP * per_second["s0"])}
+    data = dataset(totals["s0"])
+    data = replace(data, series=[replace(data.series[0], counter=True)])
+    rival = matched(cross_validation(per_second, CUTOFFS, error=0.5), data=data)
+    assert summarise(run(data, rival=rival))["against"]["mae"] == pytest.approx(0.5)
+    with pytest.raises(InvalidInput, match="y differs"):
+        matched(cross_validation(totals, CUTOFFS), data=data)
+
+
 def test_when_times_are_local_then_the_timezone_places_them(matched):
     local = TABLE.assign(**{key: TABLE[key] + pd.Timedelta(hours=9) for key in ("ds", "cutoff")})
     rival = matched(local, options=ReadOptions(timezone="Asia/Tokyo"))
@@ -147,6 +158,8 @@ def _moved(*keys, minutes):
     [
         (TABLE.drop(columns="cutoff"), "no column 'cutoff'"),
         (TABLE.drop(columns="Model"), "no point forecast"),
+        (TABLE.drop(columns="unique_id"), "lacks a unique_id"),
+        (TABLE.assign(**{"Model_0.3": 1.0}), "more than one column of point forecasts"),
         (TABLE.assign(unique_id="x" + TABLE["unique_id"]), "series that the readings lack"),
         (TABLE.assign(y=18 * TABLE["y"]), "y differs from the readings"),
         (_moved("ds", "cutoff", minutes=60), "y differs from the readings"),

@@ -49,7 +49,7 @@ def test_when_people_were_recorded_apart_then_all_are_tested_and_servers_are_not
 
 
 def test_when_nothing_follows_the_test_start_then_the_error_names_the_options():
-    with pytest.raises(InvalidInput, match=r"has only 6.*--test-start, or --horizon 3 "):
+    with pytest.raises(InvalidInput, match=r"horizon of 6, not 8.*--test-start, or --horizon 3 "):
         run(dataset(wave(100)), replace(PLAN, test_start=START + 93 * STEP))
 
 

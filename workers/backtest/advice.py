@@ -1,9 +1,10 @@
-"""Why nothing was corrected, and what the user can do about it."""
+"""What to tell the user of their data, and of why nothing was corrected."""
 
 from typing import Any
 
 from app.formats.dataset import Dataset
 from app.service.spec import Spec
+from app.timeline import DAY
 
 Fitted = dict[str, Any] | None  # a fit's report; None if there was too little to fit on
 
@@ -40,13 +41,23 @@ def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
     ]
     other_way = f", or try {' '.join(changes)}" if changes and horizon >= SHORTEST_HORIZON else ""
     return [
-        f"The longest history has {readings:,} readings, which is little for a context of "
+        f"The longest history has {counted(readings, 'reading')}, which is little for a context of "
         f"{spec.context} and a horizon of {spec.horizon}. Give more history or more "
         f"series{other_way}."
     ]
 
 
-def counter_notes(dataset: Dataset) -> list[str]:
-    counters = len({series.id for series in dataset.series if series.counter})
-    subject = "1 series is a counter" if counters == 1 else f"{counters:,} series are counters"
-    return [f"{subject}: the rate per second is used, not the total."] if counters else []
+def data_notes(dataset: Dataset) -> list[str]:
+    notes = []
+    if counters := len({series.id for series in dataset.series if series.counter}):
+        notes.append(f"For {counted(counters, 'counter')}, the rate per second is used.")
+    if dataset.step > 28 * DAY:
+        notes.append(
+            f"A step is always {dataset.step // DAY} days, not a calendar month, so times drift "
+            "from the months and now and then two readings are averaged."
+        )
+    return notes
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -49,6 +49,7 @@ def match(
     records = _records(dataset)
     if len(records) == 1 and rows["id"].nunique() == 1:
         rows["id"] = next(iter(records))
+    leave_out(rows["id"] == "", "lacks a unique_id", "The readings hold more than one series.")
     leave_out(
         ~rows["id"].isin(records.keys()),
         "names a series that the readings lack",
@@ -96,9 +97,11 @@ def _records(dataset: Dataset) -> Records:
     """Each series' times and values, with its sources joined and a counter as its rate."""
     parts: dict[str, list[tuple[Ints, Floats]]] = {}
     for one in dataset.series:
-        own = rates(one.times, one.values, None)[:2] if one.counter else (one.times, one.values)
-        if len(own[0]):
-            parts.setdefault(one.id, []).append(own)
+        values = one.values
+        if one.counter:
+            values = rates(np.zeros(len(values), np.int64), one.times, values, {})[0]
+        if (known := ~np.isnan(values)).any():
+            parts.setdefault(one.id, []).append((one.times[known], values[known]))
     if not parts:
         raise InvalidInput("--against: the counters have too few readings for a rate.")
     records = {}

@@ -22,7 +22,7 @@ from app.service.targets import ForecastRequest
 from app.settings import Settings
 from app.store.database import chunked
 from app.timeline import DAY
-from workers.backtest.advice import Fitted, counter_notes, frozen_advice
+from workers.backtest.advice import Fitted, counted, data_notes, frozen_advice
 from workers.backtest.outcome import Backtest
 from workers.backtest.rival import Rival
 from workers.backtest.stream import Stream
@@ -167,7 +167,7 @@ def _spread(service: Service, name: str) -> float:
 
 def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
     learned = {name: int(times.searchsorted(stream.cut)) for name, times in stream.times.items()}
-    notes = counter_notes(dataset)
+    notes = data_notes(dataset)
     if result.choice == "frozen":
         notes += frozen_advice(result.fitted, result.spec, max(learned.values()))
     tested, total = set(result.series), len(learned)
@@ -183,5 +183,5 @@ def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
     if flat := {name for name, own in zip(result.series, result.scales, strict=True) if not own}:
         notes.append(f"Gains leave out the series that never change: {len(flat):,} here.")
     if cold := sum(f.facts["status"] == "warming_up" for f in result.forecasts["auto"]):
-        notes.append(f"{cold:,} of the forecasts were made from very few readings (warming_up).")
+        notes.append(f"{counted(cold, 'forecast')} had very few readings to go on (warming_up).")
     return notes

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.formats.durations import format_duration
 from app.timeline import to_datetime
 from workers.backtest import plots, tables
+from workers.backtest.advice import counted
 from workers.backtest.comparisons import deciding_losses
 from workers.backtest.outcome import Backtest
 from workers.backtest.tables import Summary, Table
@@ -25,7 +26,11 @@ def render(result: Backtest, summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"duration": format_duration, "percent": "{:.0%}".format}
+    environment.filters |= {
+        "counted": counted,
+        "duration": format_duration,
+        "percent": "{:.0%}".format,
+    }
     with plots.styled():
         return environment.get_template("report.html").render(
             summary=summary,

@@ -104,6 +104,6 @@ class Stream:
         steps = self.tested_steps(step)
         shorter = f", or --horizon {steps // 2} or less" if steps > 1 else ""
         return (
-            f"The test from {rfc3339(self.cut // 1000)} on has only {steps} steps, and the horizon "
-            f"is {horizon}. Give more data or an earlier --test-start{shorter}."
+            f"The test from {rfc3339(self.cut // 1000)} on has room for a horizon of {steps}, "
+            f"not {horizon}. Give more data or an earlier --test-start{shorter}."
         )

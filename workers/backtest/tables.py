@@ -48,6 +48,10 @@ def gains(summary: Summary) -> Table:
     )
 
 
+def _method_gain(own: dict[str, Any]) -> str:
+    return "never applied" if own.get("corrected") == 0 else gain_text(own)
+
+
 def methods(summary: Summary) -> Table:
     every = summary["methods"] | ({YOURS: summary["against"]} if summary["against"] else {})
     return Table(
@@ -56,7 +60,7 @@ def methods(summary: Summary) -> Table:
         [
             [
                 name,
-                gain_text(own) if "gain" in own and name != "frozen" else "",
+                "" if name in ("frozen", YOURS) else _method_gain(own),
                 *(_error(own.get(loss)) for loss in ("mae", "mse", "crps")),
                 *(number(own.get(band), ".1%") for band in ("coverage80", "coverage98")),
             ]

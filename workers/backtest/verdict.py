@@ -78,6 +78,12 @@ def cautions(result: Backtest, summary: dict[str, Any]) -> list[str]:
         ]
     if result.rival and result.choice == "frozen":
         notes.append(f"Aftercast's forecasts are frozen ones: {why_frozen(result.fitted)}.")
+    if result.rival and (left_out := result.rival.left_out):
+        commonest = max(left_out, key=left_out.__getitem__)
+        notes.append(
+            f"{sum(left_out.values()):,} of your rows were left out, most often because the row "
+            f"{commonest}."
+        )
     if result.rival and (deciding["gain"] or 0) > SUSPECT_GAIN:
         notes.append("So large a gain is suspect: check that your forecasts are in the same unit.")
     covered = summary["methods"]["auto"]["coverage80"]
