@@ -10,7 +10,7 @@ from app.arrays import Floats, Ints
 from app.correction import glucose
 from app.correction.crossing import Crossing
 from app.correction.quantiles import crps
-from app.correction.scoring import observed_mean
+from app.correction.scoring import observed_mean, spread
 from app.service.spec import Spec
 from workers.training.crossing import train_crossing
 from workers.training.examples import Examples
@@ -53,7 +53,7 @@ class Trial:
             own = np.flatnonzero(queries.series == key)
             newest = queries.histories[own[queries.origins[own].argmax()]]
             values = np.concatenate([newest, self.truth[own].ravel()])
-            self._scales[own] = np.nanstd(values) or np.inf
+            self._scales[own] = spread(values) or np.inf
         # Overlapping windows are no separate evidence, so a test counts blocks of them.
         stretch = queries.origins // (frame.horizon * frame.step)
         self._blocks: Ints = np.unique([queries.series, stretch], axis=1, return_inverse=True)[1]

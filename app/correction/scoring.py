@@ -41,6 +41,12 @@ def observed_mean(values: Floats, axis: int = -1) -> Floats:
         return np.where(seen, values, 0).sum(axis=axis, dtype=np.float64) / seen.sum(axis=axis)
 
 
+def spread(values: Floats) -> float:
+    """The deviation that scales a series' losses. A constant's rounding error is none."""
+    observed = values[~np.isnan(values)]
+    return float(observed.std()) if np.ptp(observed) > 1e-14 * np.abs(observed).max() else 0.0
+
+
 def summarise(marks: Marks) -> dict[str, float | None]:
     """Errors are averaged within each window, then over windows. Coverage is over readings."""
     error = marks.error.astype(np.float64)

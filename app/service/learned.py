@@ -52,12 +52,19 @@ class Learned:
                 self.corrector, self.corrector_id = Corrector(files), row.corrector_id
             self._version, self._removals, self._erasures = row.version, row.removals, row.erasures
 
-    def warm(self) -> None:
-        """Run a new corrector once, so that no request waits for its libraries or its index."""
+    def warm(self) -> bool:
+        """Run a new corrector once, so that no request waits for its libraries or its index.
+
+        False if it has just been found broken.
+        """
         if self._warmed is not self.corrector:
-            self._warmed = self.corrector
-            if method := self.corrector.method(self.corrector.choice):
-                method.correct(_any_query(self.frame), self.memory)
+            self._warmed = corrector = self.corrector
+            try:
+                if method := corrector.method(corrector.choice):
+                    method.correct(_any_query(self.frame), self.memory)
+            except Exception:
+                return False
+        return True
 
 
 def _any_query(frame: Frame) -> Queries:

@@ -13,6 +13,7 @@ from app.service.core import Service
 from app.store import collections, deliveries, scrubs
 from app.store import jobs as job_store
 from app.store import series as series_store
+from app.timeline import DAY
 
 logger = logging.getLogger(__name__)
 
@@ -112,8 +113,8 @@ class Upkeep:
             return
         with service.reading(name) as (_, collection):
             pass
-        service.learned(collection, fresh=True).warm()
-        serving = collection.serving
+        learned, serving = service.learned(collection, fresh=True), collection.serving
         is_outdated = service.backbone(serving.backbone).identity != serving.identity
-        if is_outdated and self._every(24 * 3600, ("rebuild", key, serving.lineage)):
+        # Once a day at most, since a fit may not cure either.
+        if (is_outdated or not learned.warm()) and self._every(DAY, ("refit", key)):
             jobs.request_fit(service, name)

@@ -4,14 +4,14 @@ import pytest
 from app.correction.calibration import calibrated_probits
 from app.correction.guard import guard_weight
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS, at_probits
-from app.correction.scoring import mark, summarise
+from app.correction.scoring import mark, spread, summarise
 
 NORMAL = PROBITS[None, :, None]
 
 
-@pytest.mark.parametrize("spread", [0.85, 1.0, 1.3])
-def test_when_bands_are_too_wide_or_narrow_then_calibration_restores_their_coverage(spread):
-    past, future = np.random.default_rng(0).normal(0, spread, (2, 20_000, 1))
+@pytest.mark.parametrize("width", [0.85, 1.0, 1.3])
+def test_when_bands_are_too_wide_or_narrow_then_calibration_restores_their_coverage(width):
+    past, future = np.random.default_rng(0).normal(0, width, (2, 20_000, 1))
     quantiles = np.broadcast_to(NORMAL, (len(past), len(LEVELS), 1))
     probits = calibrated_probits(mark(quantiles, past).miss.ravel(), independent=len(past))
     scores = summarise(mark(at_probits(quantiles, probits), future))
@@ -33,3 +33,8 @@ def test_when_the_truth_equals_a_flat_forecast_then_it_is_covered():
 )
 def test_when_the_correction_loses_steadily_then_only_that_turns_the_guard_off(ratios, weight):
     assert guard_weight(frozen=np.ones(len(ratios)), corrected=np.array(ratios)) == weight
+
+
+def test_when_a_series_is_constant_then_its_rounding_is_no_scale():
+    assert spread(np.full(999, 11703.99824)) == 0
+    assert spread(np.array([1e-20, np.nan, 3e-20])) == pytest.approx(1e-20, rel=1e-9, abs=0)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from app.correction.corrector import METHODS
+from app.correction.scoring import spread
 from app.correction.tile import tile
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset
@@ -160,9 +161,7 @@ def _collect(
 
 
 def _spread(service: Service, name: str) -> float:
-    """Zero for a constant series, whose rounding would otherwise be a scale to divide by."""
-    values = catalog.get_readings(service, NAME, name, last=1_000_000)["values"]
-    return float(values.std()) if np.ptp(values) > 1e-14 * np.abs(values).max() else 0.0
+    return spread(catalog.get_readings(service, NAME, name, last=1_000_000)["values"])
 
 
 def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
