@@ -45,15 +45,18 @@ class Batcher(Generic[Group, Item, Result]):
         for thread in self._threads:
             thread.start()
 
+    def check_room(self) -> None:
+        if self._queued_size >= self._capacity:
+            raise Unavailable(
+                f"The queue is at its limit of {self._capacity} series. Try again shortly."
+            )
+
     def submit(self, group: Group, item: Item, *, size: int) -> Future[Result]:
         waiting: _Waiting[Group, Item, Result] = _Waiting(group, item, size)
         with self._changed:
             if self._closed:
                 raise Unavailable("The server is shutting down.")
-            if self._queued_size >= self._capacity:
-                raise Unavailable(
-                    f"The queue is at its limit of {self._capacity} series. Try again shortly."
-                )
+            self.check_room()
             self._queue.append(waiting)
             self._queued_size += size
             self._changed.notify()
