@@ -40,7 +40,7 @@ const memoryStat = ({ memory, memory_cap: cap }) =>
 
 export function collectionPage(visit, name) {
   const api = collectionApi(name, visit.signal);
-  let collection, gains;
+  let collection, learning, gains;
   const [about, notes, progress, stats] = [
     html("p.muted"),
     html("div.stack"),
@@ -73,7 +73,7 @@ export function collectionPage(visit, name) {
       liveGainStat(gains),
       heldOutStat(collection),
       coverageStat(gains),
-      correctorStat(collection),
+      correctorStat(collection, learning),
       memoryStat(collection),
     );
   }
@@ -91,11 +91,12 @@ export function collectionPage(visit, name) {
   visit.every(1.5, async () => {
     const isFirst = !collection;
     // In this order, a job that has ended is never seen without what it made.
-    const learning = await api.get("/learning");
+    learning = await api.get("/learning");
     collection = await api.get();
     show(about, outline(collection));
-    show(notes, cautions(collection), receiptOf(collection));
-    show(progress, progressOf(collection, learning));
+    const receipt = receiptOf(collection);
+    show(notes, cautions(collection), receipt);
+    show(progress, progressOf(collection, learning, { isAwaited: receipt != null }));
     show(trials, trialTable(collection));
     drawAnswer();
     if (!isFirst) return;

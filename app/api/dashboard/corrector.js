@@ -1,8 +1,9 @@
 // The corrector in use, and the held-out trial that chose it.
 
 import { html } from "./dom.js";
-import { clockOf, counted, NONE, seconds } from "./format.js";
+import { clockOf, counted, NONE, percent, seconds } from "./format.js";
 import { empty, gainText, stat, table, tag } from "./parts.js";
+import { isActive } from "./progress.js";
 import { heldOutGain, rankedTrials } from "./verdict.js";
 
 export function heldOutStat({ corrector }) {
@@ -12,7 +13,9 @@ export function heldOutStat({ corrector }) {
   return stat("Held-out gain", gainText(share), `on ${counted(corrector.held_out, "window")}`);
 }
 
-export function correctorStat({ corrector, serving }) {
+export function correctorStat({ corrector, serving }, { job }) {
+  if (corrector && isActive(job) && job.kind === "fit")
+    return stat("Corrector", corrector.method, `being refitted: ${percent(job.progress)}`);
   return stat(
     "Corrector",
     corrector?.method ?? "frozen",

@@ -50,7 +50,7 @@ export function duration(total) {
       Math.floor((place ? total % UNITS[first][1] : total) / size),
     ])
     .filter(([, count]) => count)
-    .map(([unit, count]) => (unit === "day" ? counted(count, unit) : `${count} ${unit}`))
+    .map(([unit, count]) => (unit === "day" ? counted(count, unit) : `${count}\u00a0${unit}`))
     .join(" ");
 }
 

@@ -74,7 +74,7 @@ export function ranking(name, { series }) {
           [`${title} ${whole(count)} of ${whole(series.scored)}`, "Forecasts", "Gain"],
           entries.map(row),
         )
-      : html("p.muted", `${title} no series.`);
+      : html("p.muted", `No series was ${title.toLowerCase()}.`);
   return html(
     "div.stack.ranking",
     list("Helped", series.helped, series.helped_most),

@@ -50,11 +50,11 @@ function shortfall({ serving, step: slot, memory }, { windows_to_fit: wanted, jo
   );
 }
 
-/** Nothing, once a corrector is in use and no job is under way. */
-export function progressOf(collection, learning) {
+/** Once a corrector is in use, routine jobs are shown only to someone who has just added a file. */
+export function progressOf(collection, learning, { isAwaited }) {
   const { job, due } = learning;
   const { corrector, series } = collection;
-  if (!series || (corrector && !isActive(job) && !hasStopped(job))) return null;
+  if (!series || (corrector && !(isAwaited && isActive(job)) && !hasStopped(job))) return null;
   return [
     html(
       "ol.steps",

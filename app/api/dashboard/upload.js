@@ -27,6 +27,7 @@ const OPTIONS = {
 const HINTS = {
   0: " If it is, the file could not be read.",
   404: " Creating it takes an admin key.",
+  413: " The command aftercast import sends a large file in parts.",
 };
 
 // By collection: what its last upload from this tab was read as.
@@ -154,7 +155,7 @@ export function uploadForm(visit, { collection, takenNames }) {
       else location.hash = linkTo(target);
     } catch (error) {
       refuse(html("b", `${file.name} was not imported. `), error.message, HINTS[error.status]);
-      options.open = true;
+      options.open ||= !(error.status in HINTS);
       picker.disabled = retry.hidden = false;
     }
   }
