@@ -72,5 +72,6 @@ def listen(app: "FastAPI", port: int, greeting: str) -> None:
             port=port,
             access_log=False,  # it would hold series ids, which are in query strings
             log_config=None,
+            timeout_keep_alive=75,  # load balancers reuse idle connections for 60 seconds
             timeout_graceful_shutdown=5,  # or a stalled upload holds up a stop
         )

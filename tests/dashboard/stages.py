@@ -18,7 +18,7 @@ def glucose(length, **shape):
 
 def fitted(service, *names, **settings):
     """The fake backbone misses the series' period, so a correction wins."""
-    create(service, **settings)
+    create(service, memory_cap=200, **settings)
     send(service, *(stepped(name, glucose(HISTORY)) for name in names))
     jobs.request_fit(service, "c")
     run_jobs(service)

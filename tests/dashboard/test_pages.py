@@ -114,6 +114,17 @@ def test_when_live_forecasts_lose_then_the_verdict_says_so_despite_the_trial(ser
     expect(answer(page)).to_contain_text(f"No: {lost:,.1%} more error")
 
 
+def test_when_no_method_wins_then_the_verdict_says_that_forecasts_stay_frozen(service, page):
+    create(service, memory_cap=200)
+    send(service, stepped("walk", np.random.default_rng(0).normal(size=HISTORY).cumsum()))
+    jobs.request_fit(service, "c")
+    run_jobs(service)
+    page.goto(place(series="walk"))
+    expect(answer(page)).to_contain_text("you get the frozen model unchanged")
+    expect(card(page, "Why this forecast")).to_contain_text("No method beat the frozen forecast")
+    expect(card(page, "Forecast").locator(".entry")).to_have_text(["History", "Frozen"])
+
+
 def test_when_series_are_ten_thousand_then_the_keyboard_finds_one(service, page, monkeypatch):
     monkeypatch.setattr(growth, "request_due_job", lambda *_: None)
     create(service)

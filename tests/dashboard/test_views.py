@@ -51,7 +51,7 @@ def test_when_a_series_has_been_served_then_its_forecasts_are_listed_newest_firs
 @on_both
 def test_when_series_are_many_then_the_map_samples_them_and_counts_them_all(service, monkeypatch):
     monkeypatch.setattr(overview, "MOST_MAPPED", 2)
-    create(service)
+    create(service, memory_cap=8)
     send(service, *(stepped(name, wave(300, period=50)) for name in "abcd"))
     send(service, stepped("flat", np.ones(300)))
     jobs.request_fit(service, "c")
