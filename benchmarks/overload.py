@@ -86,7 +86,9 @@ class Load:
 async def overload(
     url: str, server: psutil.Process, route: str, factor: float, seconds: float
 ) -> dict[str, Any]:
-    headers, unlimited = {"Content-Type": "application/json"}, aiohttp.TCPConnector(limit=0)
+    headers = {"Content-Type": "application/json"}
+    # An idle connection is given up well before the server would close it.
+    unlimited = aiohttp.TCPConnector(limit=0, keepalive_timeout=1)
     async with aiohttp.ClientSession(url, headers=headers, connector=unlimited) as session:
         load = Load(session, route)
         await load.call()

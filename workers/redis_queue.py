@@ -64,6 +64,12 @@ class RedisHandover:
         self._queue.connection.close()
 
 
+def _warn_if_unknown(service: Service, job_id: str) -> None:
+    with service.database.read() as connection:
+        if jobs.get(connection, job_id) is None:
+            logger.warning("Job %s is not in this database. Is it the one the server uses?", job_id)
+
+
 def _migrate_when_up(service: Service) -> None:
     while True:
         try:
@@ -81,7 +87,8 @@ def work(service: Service) -> None:
         def perform(self) -> None:
             """What to run is read from the row, whatever function the entry names."""
             try:
-                run_job(service, self.id, child.perform)
+                if not run_job(service, self.id, child.perform):
+                    _warn_if_unknown(service, self.id)
             except Unavailable as error:
                 logger.warning("Job %s is waiting: %s", self.id, error)
 
