@@ -43,6 +43,9 @@ class ForecastQueue:
     def submit(self, name: str, request: ForecastRequest) -> Future[Answer]:
         return self._batcher.submit(name, request, size=len(request.queries))
 
+    def check_room(self) -> None:
+        self._batcher.check_room()
+
     def close(self) -> None:
         self._batcher.close()
 
