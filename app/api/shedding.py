@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.responses import problem
+from app.errors import Unavailable
 from app.settings import Settings
 
 MAX_WAITING_WRITES = 512
@@ -20,7 +21,7 @@ MAX_WAITING_WRITES = 512
 WRITES_AT_ONCE = 8
 # A lane holds this many bodies of the largest size.
 LARGEST_BODIES = 2
-STALL_SECONDS = 60
+STALL_SECONDS, TURN_SECONDS = 60, 10
 GONE = "The caller closed the connection."
 
 
@@ -29,8 +30,8 @@ class _Lane:
     name: str
     max_requests: int
     max_bytes: int
-    # None for forecasts, which wait in a queue of their own and can be dropped there.
-    turns: asyncio.Semaphore | None
+    # Writes wait here for a turn. Forecasts wait in their queue, and can be dropped there.
+    turns: asyncio.Semaphore | None = None
     requests: int = 0
     held_bytes: int = 0
 
@@ -57,8 +58,8 @@ class _Lane:
 class _Visit:
     """One request's hold on its lane, from the first read of its body."""
 
-    def __init__(self, lane: _Lane, receive: Receive, stated: int, wait: asyncio.Timeout) -> None:
-        self._lane, self._receive, self._stated, self._wait = lane, receive, stated, wait
+    def __init__(self, lane: _Lane, scope: Scope, receive: Receive, wait: asyncio.Timeout) -> None:
+        self._lane, self._scope, self._receive, self._wait = lane, scope, receive, wait
         self.held = contextlib.ExitStack()
         self._has_begun = self._has_arrived = False
         self._watcher: asyncio.Task[None] | None = None
@@ -70,22 +71,41 @@ class _Visit:
         if not self._has_begun:
             self._has_begun = True
             self.held.enter_context(lane.holding(requests=1))
-            lane.check_room(self._stated)
+            stated = int(Headers(scope=self._scope).get("content-length", 0))
+            # One that could never fit is for the edge to refuse, as too large.
+            self._check_room(min(stated, lane.max_bytes // LARGEST_BODIES))
         message = await self._next_piece()
         self.held.enter_context(lane.holding(size=len(message.get("body", b""))))
-        lane.check_room(0)
+        self._check_room(0)
         if not message.get("more_body"):
             self._has_arrived = True
             self._watcher = asyncio.create_task(self._watch())
             if lane.turns:
-                await lane.turns.acquire()
-                self.held.callback(lane.turns.release)
-                self.stop_watching()
+                await self._take_turn(lane.turns)
         return message
 
     def stop_watching(self) -> None:
         if self._watcher:
             self._watcher.cancel()
+
+    def _check_room(self, more_bytes: int) -> None:
+        self._lane.check_room(more_bytes)
+        if not self._lane.turns:
+            # Parsing what is then refused would take the time that the queue needs to drain.
+            try:
+                self._scope["app"].state.queue.check_room()
+            except Unavailable as error:
+                raise HTTPException(503, str(error)) from None
+
+    async def _take_turn(self, turns: asyncio.Semaphore) -> None:
+        try:
+            async with asyncio.timeout(TURN_SECONDS):
+                await turns.acquire()
+        except TimeoutError:
+            detail = f"The write waited for its limit of {TURN_SECONDS} seconds. Try again."
+            raise HTTPException(503, detail) from None
+        self.held.callback(turns.release)
+        self.stop_watching()
 
     async def _next_piece(self) -> Message:
         try:
@@ -106,18 +126,16 @@ class Shedding:
     """Forecasts and writes have a lane each, so that an import cannot crowd out an alert."""
 
     def __init__(self, app: ASGIApp, *, settings: Settings) -> None:
-        self._app, self._largest = app, settings.max_body_bytes
-        room = LARGEST_BODIES * self._largest
-        self._forecasts = _Lane("forecasts", settings.max_queued_series, room, None)
+        self._app, room = app, LARGEST_BODIES * settings.max_body_bytes
+        self._forecasts = _Lane("forecasts", settings.max_queued_series, room)
         self._writes = _Lane("writes", MAX_WAITING_WRITES, room, asyncio.Semaphore(WRITES_AT_ONCE))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET":
             return await self._app(scope, receive, send)
         is_forecast = scope["method"] == "POST" and scope["path"].endswith("/forecasts")
-        stated = min(int(Headers(scope=scope).get("content-length", 0)), self._largest)
         wait = asyncio.timeout(None)
-        visit = _Visit(self._forecasts if is_forecast else self._writes, receive, stated, wait)
+        visit = _Visit(self._forecasts if is_forecast else self._writes, scope, receive, wait)
         has_answered = False
 
         async def answering(message: Message) -> None:

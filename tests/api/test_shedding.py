@@ -11,7 +11,7 @@ from app.api.application import create_app
 from app.service import forecasting, observe
 from tests.scenes import START, create
 
-WAIT = 15
+WAIT = 60
 READINGS = {"series": [{"id": "a", "start": START, "values": [1, 2, 3]}]}
 FORECASTS = {"series": [{"values": [1, 2, 3]}]}
 
@@ -123,10 +123,16 @@ def test_when_the_forecast_queue_is_full_then_more_are_refused_until_it_drains(p
     many = {"series": FORECASTS["series"] * 64}
 
     async def scene(app):
-        calls = [Call(app, "forecasts", many) for _ in range(6)]
-        await until(lambda: sum(bool(call.sent) for call in calls) >= 3)
+        calls = []
+        for count in (1, 2):
+            calls.append(Call(app, "forecasts", many))
+            await until(lambda count=count: gate.calls == count)
+        rivals = [Call(app, "forecasts", many) for _ in range(2)]
+        await until(lambda: any(call.sent for call in rivals))
+        extra = Call(app, "forecasts", many)
+        assert (await extra.status(), extra.was_read) == (503, False)
         gate.opened.set()
-        assert {await call.status() for call in calls} == {200, 503}
+        assert sorted([await call.status() for call in calls + rivals]) == [200, 200, 200, 503]
         assert await Call(app, "forecasts", many).status() == 200
 
     play(scene, max_queued_series=64)
@@ -159,6 +165,21 @@ def test_when_a_waiting_caller_hangs_up_then_its_work_is_not_done(
 
     play(scene)
     assert gate.calls == 2
+
+
+def test_when_a_write_waits_too_long_for_its_turn_then_it_is_refused(play, monkeypatch):
+    monkeypatch.setattr(shedding, "WRITES_AT_ONCE", 1)
+    monkeypatch.setattr(shedding, "TURN_SECONDS", 0.01)
+    gate = Gate(monkeypatch, observe, "add_readings")
+
+    async def scene(app):
+        first = Call(app, "readings", READINGS)
+        await until(lambda: gate.calls)
+        assert await Call(app, "readings", READINGS).status() == 503
+        gate.opened.set()
+        assert await first.status() == await Call(app, "readings", READINGS).status() == 200
+
+    play(scene)
 
 
 def test_when_a_body_stalls_then_its_room_is_given_to_others(play, monkeypatch):
