@@ -23,13 +23,14 @@ CHECKED = 0.15  # the newest share of the older windows, which decides when to s
 MOST_TO_CHECK = 2000
 MOST_CELLS = 640_000  # steps kept for training: about 230 MB
 # The updates after which the loss is checked. Small collections stop within the first few.
-CHECKS = (15, 30, 50, 80, 120, 180, 260, 360, 500, 700, 950, 1250, 1600, 2000, 2500, 3000)
+CHECKS = (15, 30, 50, 80, 120, 180, 260, 360, 500, 700, 950, 1250, 1600)
 PATIENCE = 3
 # The check is noisy and the last pass has more to learn from, so near ties go to longer training.
 TOLERANCE = 0.003
-LAST_PASS, LAST_STAGES = 1.0, 8
-UNSCALED = 0.1
-TEMPER = 0.75
+# The last fit has more windows and slows to a stop, so it takes this many times the updates.
+LAST_PASS, LAST_STAGES = 3, 10
+MOST_UPDATES = 3500
+UNSCALED, TEMPER = 0.1, 0.75
 
 
 def train_blend(
@@ -61,7 +62,7 @@ def train_blend(
     importance = weigh_windows(examples, table, np.union1d(fit, check))
     apart = clear_of(examples.queries, fit, check)
     updates = learn_until_worse(
-        learner, apart, check, importance, lambda share: progress(0.25 + 0.4 * share)
+        learner, apart, check, importance, lambda share: progress(0.25 + 0.2 * share)
     )
     earlier = calibrated(check, importance)
     parts = map(examples.queries.take, batches(split.held_out))
@@ -69,10 +70,11 @@ def train_blend(
 
     importance = weigh_windows(examples, table, usable)
     settled = calibrated(np.setdiff1d(usable, fit), importance)
+    # Starting afresh did better than going on from weights that already knew the older windows.
+    learner, updates = Learner(table, random), min(LAST_PASS * updates, MOST_UPDATES)
     for stage in range(LAST_STAGES):
-        progress(0.75 + 0.25 * stage / LAST_STAGES)
-        count = int(np.ceil(LAST_PASS * updates / LAST_STAGES))
-        learner.learn(usable, importance, count, 0.7 * (1 - stage / LAST_STAGES))
+        progress(0.5 + 0.5 * stage / LAST_STAGES)
+        learner.learn(usable, importance, -(-updates // LAST_STAGES), 1 - stage / LAST_STAGES)
     progress(1.0)
     return Trained(replace(settled, weights=learner.snapshot()), held_out)
 
@@ -80,7 +82,7 @@ def train_blend(
 def learn_until_worse(
     learner: Learner, fit: Ints, check: Ints, importance: Floats, progress: Progress
 ) -> int:
-    """Leave the learner with the weights that last did about best on `check`; return their updates."""
+    """Leave the learner with the last weights that did well on `check`; return their updates."""
     check = at_most(check, MOST_TO_CHECK)
     least, best, kept = np.inf, 0, learner.snapshot()
     for index, (before, done) in enumerate(zip((0, *CHECKS), CHECKS, strict=False)):

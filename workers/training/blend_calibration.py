@@ -7,13 +7,15 @@ import numpy as np
 from app.arrays import Floats
 from app.correction.blend.evidence import Evidence
 from app.correction.blend.method import Blend
-from app.correction.quantiles import LEVELS, MEDIAN, crps
+from app.correction.quantiles import LEVELS, crps
 from workers.training.examples import Examples
 
 TRUSTS = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 STRETCHES = np.geomspace(0.75, 1.6, 9)
 # With this many windows that do not overlap, half of a measured stretch is believed.
 HALF_BELIEF = 30
+# The inner bands are left alone: on series that rest at one value they rightly cover too much.
+BANDS = 3
 
 
 def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: Floats) -> Blend:
@@ -27,15 +29,15 @@ def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: 
     def coverage(candidate: Blend) -> Floats:
         """Of each band, widest first."""
         quantiles = candidate.place(queries, evidence, proposed)
-        inside = quantiles[:, :MEDIAN] <= truth[:, None]
-        inside &= truth[:, None] <= quantiles[:, :MEDIAN:-1]
+        inside = quantiles[:, :BANDS] <= truth[:, None]
+        inside &= truth[:, None] <= quantiles[:, : -BANDS - 1 : -1]
         return inside.sum(axis=(0, 2)) / observed.sum()
 
     trusted = replace(blend, trust=min(TRUSTS, key=loss))
     covered = np.array([coverage(replace(trusted, stretch=(s,) * len(LEVELS))) for s in STRETCHES])
-    wanted = 1 - 2 * np.array(LEVELS[:MEDIAN])
+    wanted = 1 - 2 * np.array(LEVELS[:BANDS])
     bands = np.array([np.interp(w, c, STRETCHES) for w, c in zip(wanted, covered.T, strict=True)])
     spans = queries.origins // (queries.frame.horizon * queries.frame.step)
     apart = len(np.unique(np.column_stack([queries.series, spans]), axis=0))
     bands = (bands ** (apart / (apart + HALF_BELIEF))).tolist()
-    return replace(trusted, stretch=(*bands, 1.0, *bands[::-1]))
+    return replace(trusted, stretch=(*bands, *[1.0] * (len(LEVELS) - 2 * BANDS), *bands[::-1]))

@@ -1,5 +1,7 @@
 """Gradient descent on the blend's pinball loss."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,17 @@ DROPOUT = {"window": 0.3, "context": 0.3, "steps": 0.1, "hidden": 0.2, "head": 0
 MASK_SIZE = 1 << 20
 # The tails have little loss of their own, and the lower one is what glucose alerts read.
 LEVEL_WEIGHTS = (3, 1.5, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The matrices are small: more threads would only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Pool(torch.autograd.Function):
@@ -84,6 +97,7 @@ class Learner:
         ]
         self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
+    @one_thread()
     def learn(self, rows: Ints, importance: Floats, updates: int, pace: float) -> None:
         # Drawing the costly windows more often steadies the gradient.
         odds = np.sqrt(importance[rows])
@@ -102,6 +116,7 @@ class Learner:
                 share = max(AVERAGING, 4 / (4 + self._updates))
                 average.lerp_(self._weights[name].detach(), share)
 
+    @one_thread()
     def loss(self, rows: Ints, importance: Floats) -> float:
         places, total = np.arange(min(self._table.truth.shape[1], 12))[:, None], 0.0
         for batch in np.array_split(rows, len(rows) // 128 + 1):

@@ -21,7 +21,7 @@ Array = Any
 Weights = Mapping[str, Array]
 
 GAPS = len(LEVELS) - 1
-# The last layer: votes, how much each hindcast error counts, a shift, and three settings for each gap.
+# The last layer: votes, the cost of each hindcast error, a shift, and three settings for the gaps.
 HEAD_ROWS = (len(EXPERTS), 3, 1, GAPS, 4, 4)
 # Adds up the gaps between quantiles, outwards from the median.
 LADDER = np.tri(len(LEVELS), GAPS, -1, np.float32) - (np.arange(GAPS) < MEDIAN)

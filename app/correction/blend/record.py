@@ -18,7 +18,7 @@ CALENDAR_EXPERTS = ("last_days", "many_days", "near_days", "weeks", "moved_days"
 LEVEL_EXPERTS = ("last", "latest", "usual")
 CYCLE_EXPERTS = ("short_cycle", "long_cycle")
 ANALOGUE_EXPERTS = ("same_detail", "moved_detail", "same_stretch", "same_state", "joined_state")
-AUTOREGRESSIONS = ("clipped_autoregression", "long_autoregression")
+AUTOREGRESSIONS = ("short_autoregression", "middle_autoregression", "long_autoregression")
 LAG_EXPERTS = CALENDAR_EXPERTS + LEVEL_EXPERTS + CYCLE_EXPERTS + ANALOGUE_EXPERTS
 RECORD_EXPERTS = LAG_EXPERTS + AUTOREGRESSIONS
 SHORT_CYCLE, LONG_CYCLE, SAME_DETAIL, MOVED_DETAIL, SAME_STRETCH, SAME_STATE, JOINED_STATE = map(
@@ -44,13 +44,17 @@ def read_record(record: Floats, frame: Frame, samples: Floats, hindcasts: Floats
     search_lags(record, filled, detail, frame.horizon, lags, cycles)
     consult(record, filled, lags, cycles, samples, hindcasts)
 
-    # One spike would swamp the covariances of the small swings around it.
-    ordered = np.sort(filled[-512:])
-    low, high = ordered[len(ordered) // 10], ordered[-1 - len(ordered) // 10]
-    clipped = np.minimum(np.maximum(filled[-1024:], 1.5 * low - high / 2), 1.5 * high - low / 2)
-    kernels.autoregress(clipped, 96, samples[-2])
+    kernels.autoregress(without_spikes(filled[-256:]), 24, samples[-3])
+    kernels.autoregress(without_spikes(filled[-1024:]), 96, samples[-2])
     kernels.autoregress(filled[-3072:], 320, samples[-1])
     return filled
+
+
+def without_spikes(values: Floats) -> Floats:
+    """One spike would swamp the covariances of the small swings around it."""
+    newer = np.sort(values[len(values) // 2 :])
+    low, high = newer[len(newer) // 10], newer[-1 - len(newer) // 10]
+    return np.minimum(np.maximum(values, 1.5 * low - high / 2), 1.5 * high - low / 2)
 
 
 @cache
@@ -66,7 +70,7 @@ def fixed_lags(step: int) -> tuple[Ints, Ints]:
     fixed = {
         "last_days": multiples(day, 3),
         "many_days": multiples(day, 21),
-        "near_days": multiples(day, 8, (-3, 0, 3)),
+        "near_days": multiples(day, 6, (-4, -1, 1, 4)),
         "weeks": multiples(week, 3, (-1, 0, 1)),
         "moved_days": multiples(day, 7),
         "joined_days": multiples(day, 14),
