@@ -78,12 +78,13 @@ def thresholds_for(records: Floats) -> Floats:
     return np.nanquantile(records[:, :HISTORY], 0.99, axis=1)
 
 
-def replay(records: Floats) -> Scrapes:
+def replay(records: Floats, min_deviation: float) -> Scrapes:
     rules = [
         {"match": {"__name__": f"m{i}"}, "thresholds": {"above": [value]}}
         for i, value in enumerate(thresholds_for(records).tolist())
     ]
-    spec = parse_spec({"step": STEP, "profile": "cloud", "schedule": {}, "rules": rules})
+    settings = {"schedule": {}, "rules": rules, "anomaly": {"min_deviation": min_deviation}}
+    spec = parse_spec(settings | {"step": STEP, "profile": "cloud"})
     scrapes: Scrapes = defaultdict(dict)
     with private_service(load_settings()) as service:
 
@@ -181,13 +182,17 @@ def report(records: Floats, alerts: list[Alert]) -> None:
 def main(
     folder: Path,
     name: str = "cloud/asd",
-    series: Annotated[int, typer.Option(max=64)] = 20,
+    series: Annotated[int, typer.Option(max=64)] = 12,
     skip: Annotated[int, typer.Option(help="Series to pass over, to tune on others.")] = 0,
+    min_deviation: float = 0.0,
     rules: Path = RULES,
     keep: Annotated[Path | None, typer.Option(help="Keeps the scrapes for other rules.")] = None,
 ) -> None:
     records = staged(folder, name, series, skip)
-    scrapes = orjson.loads(keep.read_bytes()) if keep and keep.exists() else replay(records)
+    if keep and keep.exists():
+        scrapes = orjson.loads(keep.read_bytes())
+    else:
+        scrapes = replay(records, min_deviation)
     if keep:
         keep.write_bytes(orjson.dumps(scrapes))
     report(records, evaluate(scrapes, rules))
