@@ -183,6 +183,6 @@ def _cells(study: Study, profile: Profile) -> Iterator[Cell]:
             dataset=[profile.networks_on],
             network=[network],
             horizon=horizons[:1],
-            # An epoch of TimesNet costs more than all ten of the other four together.
+            # TimesNet needs many times the arithmetic of the others.
             epochs=[1 if network == "TimesNet" else profile.epochs],
         )
