@@ -28,10 +28,11 @@ from benchmarks.server import free_port, serving, started, tiny_backbone, wait_f
 from workers.fit import BACKFILL_SHARE
 
 # The longest wait, in seconds, between seeing a stage begin and the kill.
-STAGES = {"ingest": 0.5, "backfill": 0.2, "fit": 4.0}
+STAGES = {"ingest": 0.5, "backfill": 0.04, "fit": 4.0}
 # Each fifth of the kills aims at one stage. Uploads go on throughout.
 AIMS = ("ingest", "ingest", "backfill", "backfill", "fit")
-WINDOWS_A_HISTORY = 200
+# Long enough for a backfill to be killed in, and few enough to stay within its budget.
+WINDOWS_A_HISTORY, MOST_HISTORIES = 2000, 6
 PATIENCE_SECONDS = 900
 
 
@@ -157,7 +158,10 @@ class Trial:
             wait_for(lambda: self._uploaders[0].acknowledged > sent, "an upload")
             return
         windows, since = stack.collection().windows_admitted, time.time()
-        if stage == "backfill" or not self._histories:
+        is_all_in = windows == self._histories * WINDOWS_A_HISTORY
+        if is_all_in and self._histories == MOST_HISTORIES:
+            stage = "fit"
+        if is_all_in and (stage == "backfill" or not self._histories):
             stack.post(
                 "/readings", {"series": [ledger.history(self._histories, WINDOWS_A_HISTORY)]}
             )
@@ -211,14 +215,14 @@ class Trial:
         }
 
 
-def run(stack: Stack, kills: int, seed: int, minutes: float) -> dict[str, Any]:
+def run(stack: Stack, aims: Sequence[str], kills: int, seed: int, minutes: float) -> dict[str, Any]:
     with stack.running():
         trial, deadline = Trial(stack, seed), time.monotonic() + 60 * minutes
         while (done := trial.kills.total()) < kills and time.monotonic() < deadline:
-            trial.kill_during(AIMS[len(AIMS) * done // kills])
+            trial.kill_during(aims[len(aims) * done // kills])
             print(f"{trial.kills.total()} of {kills} kills", file=sys.stderr)
         report, since = trial.audit(), time.time()
-        print(f"Audited, with faults {report['faults']}. A last fit follows.", file=sys.stderr)
+        print(f"Audited: {json.dumps(report)}. A last fit follows.", file=sys.stderr)
 
         def has_fitted() -> bool:
             ended = [job for job in stack.every_job() if job.kind == "fit" and job.result]
@@ -232,6 +236,7 @@ def run(stack: Stack, kills: int, seed: int, minutes: float) -> dict[str, Any]:
 def main(
     database: Literal["sqlite", "postgresql"] = "sqlite",
     kills: int = 100,
+    aim: Literal["ingest", "backfill", "fit"] | None = None,
     seed: int = 0,
     minutes: float = 120,
 ) -> None:
@@ -243,7 +248,9 @@ def main(
             postgres = held.enter_context(own_postgres())
             environment["AFTERCAST_DATABASE_URL"] = postgres.url
             environment["AFTERCAST_REDIS_URL"] = held.enter_context(own_redis()).url
-        report = run(Stack(folder, environment, postgres), kills, seed, minutes)
+        report = run(
+            Stack(folder, environment, postgres), [aim] if aim else AIMS, kills, seed, minutes
+        )
     print(json.dumps(report, indent=2))
     raise typer.Exit(any(report["faults"].values()))
 
