@@ -29,8 +29,8 @@ PATIENCE = 3
 TOLERANCE = 0.003
 # The last fit has more windows and slows to a stop, so it takes this many times the updates.
 LAST_PASS, LAST_STAGES = 3, 10
-MOST_UPDATES = 3500
-UNSCALED, TEMPER = 0.1, 0.75
+FEWEST_UPDATES, MOST_UPDATES = 240, 3500
+TEMPER = 0.9
 
 
 def train_blend(
@@ -71,7 +71,7 @@ def train_blend(
     importance = weigh_windows(examples, table, usable)
     settled = calibrated(np.setdiff1d(usable, fit), importance)
     # Starting afresh did better than going on from weights that already knew the older windows.
-    learner, updates = Learner(table, random), min(LAST_PASS * updates, MOST_UPDATES)
+    learner, updates = Learner(table, random), min(LAST_PASS * updates, most_updates(usable))
     for stage in range(LAST_STAGES):
         progress(0.5 + 0.5 * stage / LAST_STAGES)
         learner.learn(usable, importance, -(-updates // LAST_STAGES), 1 - stage / LAST_STAGES)
@@ -92,11 +92,15 @@ def learn_until_worse(
         least = min(least, loss)
         if loss <= least * (1 + TOLERANCE):
             best, kept = index, learner.snapshot()
-        # A few windows are soon known by heart, and a fit of them should be quick.
-        if index - best >= PATIENCE or done >= max(len(fit), 500):
+        if index - best >= PATIENCE or done >= most_updates(fit) // 2:
             break
     learner.restore(kept)
     return CHECKS[best]
+
+
+def most_updates(rows: Ints) -> int:
+    """A few windows are soon known by heart, and a fit of them should be quick."""
+    return min(max(len(rows) // 4, FEWEST_UPDATES), MOST_UPDATES)
 
 
 def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:
@@ -113,18 +117,14 @@ def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:
 
 
 def weigh_windows(examples: Examples, table: Table, rows: Ints) -> Floats:
-    """What an error of one unit costs in each of `rows`: mostly as a share of its series'
-    deviation and partly as it is, so that neither small series nor large ones are neglected."""
+    """What an error of one unit costs in each of `rows`, as a share of its series' deviation."""
     series, truth = examples.queries.series[rows], examples.truth[rows]
     unit = table.unit[rows]
     scaled = np.empty(len(rows))
     order = np.argsort(series)
     for own in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
         scaled[own] = unit[own] / max(np.nanstd(truth[own]), np.median(unit[own]) / 2)
-    frozen = np.abs(table.truth[rows]).mean(axis=1) + 1e-6
-    cost = UNSCALED * unit / np.mean(unit * frozen)
-    cost += (1 - UNSCALED) * scaled / np.mean(scaled * frozen)
     importance = np.zeros(len(examples))
     # Untempered, a few large bursts would be most of the loss, and be learned by heart.
-    importance[rows] = cost**TEMPER / np.mean(cost**TEMPER)
+    importance[rows] = scaled**TEMPER / np.mean(scaled**TEMPER)
     return importance

@@ -11,7 +11,7 @@ from app.correction.quantiles import LEVELS, crps
 from workers.training.examples import Examples
 
 TRUSTS = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
-STRETCHES = np.geomspace(0.75, 1.6, 9)
+STRETCHES = np.geomspace(0.75, 1.2, 7)
 # With this many windows that do not overlap, half of a measured stretch is believed.
 HALF_BELIEF = 30
 # The inner bands are left alone: on series that rest at one value they rightly cover too much.

@@ -1,0 +1,135 @@
+"""What each kind of the blend's evidence is worth: refit without it, and score later windows.
+
+    python -m benchmarks.ablation --data FOLDER
+
+The last tenth of every series is left untouched, for the results table. The tenth before it is
+scored, and the rest is remembered and fitted on.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from app.arrays import Floats
+from app.backbones.base import Backbone
+from app.backbones.registry import load_backbone
+from app.correction.blend import record
+from app.correction.blend.evidence import EXPERTS, UNSCORED, Evidence, gather
+from app.correction.blend.method import Blend
+from app.correction.quantiles import MEDIAN, crps
+from app.correction.windows import Frame, Library, Queries, stack_contexts
+from app.memory.memory import Memory, Records
+from app.settings import Settings
+from benchmarks.data import STANDARD_SETS, Series, load_set
+from workers.training.batches import batches
+from workers.training.blend import train_blend
+from workers.training.examples import Examples, split_in_time
+
+CONTEXT, HORIZON = 512, 64
+MOST_SERIES, SCORED = 120, 1000
+LEFT_OUT = {
+    "nothing": (),
+    "neighbors": ("neighbors",),
+    "calendar": record.CALENDAR_EXPERTS,
+    "levels and cycles": record.LEVEL_EXPERTS + record.CYCLE_EXPERTS,
+    "analogues": record.ANALOGUE_EXPERTS,
+    "autoregressions": record.AUTOREGRESSIONS,
+    "everything": EXPERTS[1:],
+}
+
+
+def draw(
+    series: list[Series], begin: float, end: float, count: int, backbone: Backbone
+) -> Examples:
+    """Seeded windows whose futures lie between two shares of their series' length."""
+    frame, places = Frame(series[0].step, CONTEXT, HORIZON), []
+    for key, one in enumerate(series):
+        first = max(int(begin * len(one.values)), CONTEXT)
+        origins = np.arange(first, int(end * len(one.values)) - HORIZON + 1)
+        origins = origins[~np.isnan(one.values[origins - 1] + one.values[origins])]
+        places += [(key, origin) for origin in origins.tolist()]
+    keys, slots = np.array(places)[np.random.default_rng(0).permutation(len(places))[:count]].T
+    picks = [(series[key], slot) for key, slot in zip(keys, slots, strict=True)]
+    histories = [one.values[max(slot - frame.lookback, 0) : slot] for one, slot in picks]
+    queries = Queries(
+        frame,
+        keys,
+        np.array([one.start + slot * one.step for one, slot in picks]),
+        np.zeros(len(picks), np.int64),
+        histories,
+        backbone.forecast(stack_contexts(histories, CONTEXT), HORIZON).clip(0),
+        np.tile([0, np.inf], (len(picks), 1)),
+    )
+    return Examples(queries, np.stack([one.values[slot : slot + HORIZON] for one, slot in picks]))
+
+
+def remember(examples: Examples) -> Memory:
+    queries, memory = examples.queries, Memory(examples.queries.frame)
+    ends = queries.origins + HORIZON * queries.frame.step
+    residual = (examples.truth - queries.frozen[:, MEDIAN]) / queries.descriptors.deviation[:, None]
+    memory.add(Records(np.arange(len(ends)), queries.series, ends, queries.descriptors, residual))
+    return memory
+
+
+def gather_without(
+    experts: tuple[str, ...], known: dict[bytes, Evidence], queries: Queries, library: Library
+) -> Evidence:
+    """These experts repeat the backbone, as they do when they have nothing to say."""
+    key = queries.series.tobytes() + queries.origins.tobytes()
+    if key not in known:
+        known[key] = gather(queries, library)
+    evidence, silent = known[key], np.isin(EXPERTS, experts)[:, None]
+    return replace(
+        evidence,
+        samples=np.where(silent[..., None], evidence.samples[:, :1], evidence.samples),
+        hindcasts=np.where(silent, UNSCORED, evidence.hindcasts),
+    )
+
+
+def ablate(series: list[Series], windows: int, backbone: Backbone) -> dict[str, float]:
+    """The gain in scaled CRPS over the backbone, in percent, by what was left out."""
+    examples = draw(series, 0, 0.8, windows, backbone)
+    scored = draw(series, 0.8, 0.9, SCORED, backbone)
+    memory, split = remember(examples), split_in_time(examples.queries)
+    scales = np.array([np.nanstd(one.values) for one in series])[scored.queries.series]
+
+    def loss(quantiles: Floats) -> float:
+        return float(np.mean(np.nanmean(crps(quantiles, scored.truth), axis=1) / scales))
+
+    gains: dict[str, float] = {}
+    known: dict[bytes, Evidence] = {}
+    for name, experts in LEFT_OUT.items():
+        find = partial(gather_without, experts, known)
+        trained = train_blend(examples, split, memory, lambda share: None, find)
+        if trained is None:
+            raise SystemExit(f"{windows} windows are too few to fit on")
+        blend = cast(Blend, trained.method)
+        parts = map(scored.queries.take, batches(np.arange(len(scored))))
+        quantiles = [blend.weigh(part, find(part, memory)).quantiles for part in parts]
+        gains[name] = 100 * (1 - loss(np.concatenate(quantiles)) / loss(scored.queries.frozen))
+    return gains
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
+    parser.add_argument("--sets", nargs="+", default=STANDARD_SETS)
+    parser.add_argument("--windows", type=int, default=4000, help="windows to fit on")
+    args, settings = parser.parse_args(), Settings()
+    backbone = load_backbone(settings.backbone, cache_dir=settings.cache_dir, threads=1)
+    print("| Left out |", " | ".join(LEFT_OUT), "|")
+    for name in args.sets:
+        series = [one for one in load_set(args.data, name) if np.nanstd(one.values) > 0]
+        chosen = np.random.default_rng(0).permutation(len(series))[:MOST_SERIES]
+        with threadpool_limits(1):
+            gains = ablate([series[index] for index in chosen], args.windows, backbone)
+        print(f"| {name} |", " | ".join(f"{gain:.1f}" for gain in gains.values()), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""The blend as it is served: what it must keep, whatever its weights."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.correction.blend import kernels, mixture
+from app.correction.blend.evidence import EXPERTS, gather
+from app.correction.blend.method import Blend
+from app.correction.quantiles import LEVELS, MEDIAN
+from app.correction.windows import Frame
+from app.memory.memory import Memory
+from tests.memory.windows import ask, cut, remember, walks
+from workers.training.blend_learner import first_weights
+from workers.training.blend_table import tabulate
+
+FRAME = Frame(step=3600, context=64, horizon=16)
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return cut(FRAME, walks(0, 2, 300), stride=7)
+
+
+@pytest.fixture(scope="module")
+def blend(examples):
+    random = np.random.default_rng(0)
+    table = tabulate(examples, gather(examples.queries, remember(examples)), 4, random)
+    weights = first_weights(table, random)
+    weights["head"] = random.normal(0, 0.05, weights["head"].shape)
+    weights = {name: values.astype(np.float32) for name, values in weights.items()}
+    return Blend(weights, 0.9, (1.1,) * len(LEVELS))
+
+
+def expert_medians(history, name, frame=FRAME):
+    queries = ask(frame, [history])
+    evidence = gather(queries, Memory(frame))
+    return queries.frozen[0, MEDIAN] + evidence.unit * evidence.samples[0, EXPERTS.index(name), 2]
+
+
+def test_when_a_wild_expert_has_little_weight_then_the_median_stays():
+    points = np.array([[1e4, 1e4, 3, 1, 2, 2]], np.float32)
+    means, _ = mixture.pool(points, np.array([[0.05, 0.4, 0.55]], np.float32))
+    # In order: 1 up to a weight of 0.2, then 2 up to 0.75, 3 up to 0.95, and the wild one.
+    np.testing.assert_allclose(means[0], [1, 1, 1.5, 2, 2, 2, 2, 2, 3, 3, 1e4], atol=0.01)
+
+
+def test_when_weight_moves_between_experts_then_the_gradient_tells_the_change():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(1, 20)).astype(np.float32)
+    shares = np.array([[0.13, 0.21, 0.29, 0.37]], np.float32)
+    slopes = random.normal(size=(1, len(mixture.EDGES))).astype(np.float32)
+    move = np.array([1, 0, -1, 0], np.float32) / 2000
+    before, cuts = mixture.pool(points, shares)
+    after, _ = mixture.pool(points, shares + move)
+    told = mixture.pool_gradient(points, cuts, slopes, 4) @ move
+    np.testing.assert_allclose(told, ((after - before) * slopes).sum(), rtol=0.01)
+
+
+def test_when_samples_have_gaps_then_their_quantiles_skip_them():
+    samples = np.random.default_rng(0).normal(size=(9, 6)).astype(np.float32)
+    samples[:4, 1] = samples[1:, 2] = np.nan
+    expected = np.nanquantile(samples, kernels.SAMPLE_LEVELS, axis=0)
+    samples[:, 3] = expected[:, 3] = np.nan
+    quantiles = np.empty((5, 6), np.float32)
+    kernels.summarize(samples, quantiles)
+    np.testing.assert_allclose(quantiles, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "period"),
+    [("last_days", 24), ("short_cycle", 3), ("long_cycle", 77), ("same_detail", 77)],
+)
+def test_when_a_record_repeats_then_the_expert_for_its_period_continues_it(name, period):
+    pattern = np.sort(np.random.default_rng(0).normal(size=period))
+    values = np.resize(pattern, 1016)
+    np.testing.assert_allclose(expert_medians(values[:1000], name), values[1000:], atol=1e-4)
+
+
+def test_when_a_disk_fills_between_clean_ups_then_an_expert_continues_the_line():
+    values = np.arange(1016) % 211 * 0.25
+    medians = expert_medians(values[:1000], "joined_state")
+    np.testing.assert_allclose(medians, values[1000:], atol=1e-3)
+
+
+def test_when_a_query_shares_a_batch_then_its_answer_is_the_same(blend, examples):
+    memory = remember(examples)
+    together = blend.correct(examples.queries, memory)
+    assert together.neighbors.max() > 0
+    for row in (0, 17, len(examples) - 1):
+        alone = blend.correct(examples.queries.take(np.array([row])), memory)
+        np.testing.assert_array_equal(alone.quantiles[0], together.quantiles[row])
+
+
+@pytest.mark.parametrize(("scale", "level"), [(1e-12, 0), (1e20, 0), (1, 1e9), (3, -500)])
+def test_when_a_series_is_shifted_and_scaled_then_so_is_its_forecast(blend, examples, scale, level):
+    queries = examples.queries
+    histories = [level + scale * history for history in queries.histories]
+    moved = replace(queries, histories=histories, frozen=level + scale * queries.frozen)
+    plain = blend.correct(queries, Memory(FRAME)).quantiles
+    assert np.abs(plain - queries.frozen).max() > 0.5
+    answer = blend.correct(moved, Memory(FRAME)).quantiles
+    np.testing.assert_allclose((answer - level) / scale, plain, atol=0.01)
+
+
+def test_when_a_record_is_flat_or_tiny_then_the_frozen_forecast_is_kept(blend, examples):
+    queries = ask(FRAME, [np.full(500, 7.0), [1.0, 2.0, 4.0]])
+    correction = blend.correct(queries, remember(examples))
+    assert not correction.applied.any()
+    np.testing.assert_array_equal(correction.quantiles, queries.frozen)
+
+
+@given(
+    seed=st.integers(0, 99),
+    step=st.sampled_from([1, 60, 420, 86_400, 604_800]),
+    context=st.sampled_from([1, 12, 512]),
+    horizon=st.sampled_from([1, 5, 300]),
+    length=st.one_of(st.integers(1, 40), st.integers(41, 5000)),
+    missing=st.sampled_from([0, 0.3, 0.97]),
+    spike=st.sampled_from([0, 1e15]),
+)
+def test_when_a_record_is_awkward_then_quantiles_are_finite_sorted_and_bounded(
+    blend, seed, step, context, horizon, length, missing, spike
+):
+    random, frame = np.random.default_rng(seed), Frame(step, context, horizon)
+    history = np.abs(walks(seed, 1, length)[0] - 50)
+    history[random.integers(length)] += spike
+    history[:-1][random.random(length - 1) < missing] = np.nan
+    quantiles = blend.correct(ask(frame, [history], bounds=(0, np.inf)), Memory(frame)).quantiles
+    assert quantiles.shape == (1, len(LEVELS), horizon)
+    assert np.isfinite(quantiles).all()
+    assert (np.diff(quantiles, axis=1) >= 0).all()
+    assert quantiles.min() >= 0
+
+
+def test_when_a_blend_is_saved_and_loaded_then_it_answers_the_same(blend, examples):
+    files, memory = blend.to_files(), remember(examples)
+    assert all(name.startswith("blend") for name in files)
+    np.testing.assert_array_equal(
+        Blend.from_files(files).correct(examples.queries, memory).quantiles,
+        blend.correct(examples.queries, memory).quantiles,
+    )
