@@ -1,5 +1,6 @@
 """Slots, local time and the legality rule."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -35,6 +36,17 @@ def utc_offset(timezone: str, seconds: int) -> int:
     return int(offset.total_seconds()) if offset else 0
 
 
+def place_start(position: float, *, rounded_up: bool) -> tuple[int, bool]:
+    """The slot for a start that lies `position` steps along, and whether starts now round up.
+
+    A start just short of a slot belongs to it. How short depends on where the last one went, so
+    there is no edge for a jittering clock to straddle.
+    """
+    edge = 1 - SLACK + (-0.1 if rounded_up else 0.1)
+    slot = math.floor(position + 1 - edge)
+    return slot, rounded_up if position % 1 < SLACK else slot > position
+
+
 def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> Ints:
     """Give each time a slot, so that a steady sensor fills one slot a step whatever its phase.
 
@@ -62,7 +74,10 @@ def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> In
         steps = round((time - other_time) / step)
         in_rhythm = abs(steps) <= REACH and abs(time - other_time - steps * step) <= slack
         # Dense scrapes are zero steps apart, and must not drag each other over the edge.
-        is_scrape = steps == 0 and other_slot == other_time // step
+        # A window that is sent again is zero steps from its first copy too, but is one a step.
+        apart = np.diff(times[max(i - 1, 0) : i + 2]) if steps == 0 else ()
+        is_resent = len(apart) and abs(min(apart) - step) <= slack
+        is_scrape = steps == 0 and other_slot == other_time // step and not is_resent
         slot = other_slot + steps
         if in_rhythm and not is_scrape and -slack <= time - slot * step < step + slack:
             slots[i] = slot

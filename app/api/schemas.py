@@ -35,6 +35,7 @@ class Receipt(BaseModel):
     accepted: int = Field(description="Readings that had a value.")
     changed: int = Field(description="Slots that were filled or revised.")
     blocked: int = Field(description="Series passed over, because they were erased for good.")
+    unknown: int = Field(description="Outcomes passed over, because their series is not there.")
     duplicate: bool = Field(description="The webhook delivery had been applied before.")
 
 

@@ -16,13 +16,13 @@ from app.arrays import Floats, Ints
 from app.errors import TooLarge
 from app.formats.counters import rates
 from app.service.collection import Collection
-from app.service.merge import NO_SOURCE, Readings, cells_of, merge, slots_of
+from app.service.merge import AROUND, NO_SOURCE, Readings, cells_of, merge, slots_of
 from app.service.segments import Segment, check_segments
 from app.store import blocklist, blocks
 from app.store import series as series_store
 from app.store.blocks import BLOCK, Block
 from app.store.series import Series
-from app.timeline import DAY, SLACK, utc_offset
+from app.timeline import DAY, place_start, utc_offset
 
 NO_SLOT = np.iinfo(np.int64).min
 
@@ -77,8 +77,8 @@ def draw_up(
         times = _times(segment, series, step)
         sets_slot = segment.times is None and not counter
         source = NO_SOURCE
-        if segment.source or not sets_slot:
-            source = _source_of(series, segment.source or "", int(times[times.argmin()]))
+        if (segment.source or not sets_slot) and len(seen := times[~np.isnan(segment.values)]):
+            source = _source_of(series, segment.source or "", int(seen[seen.argmin()]))
         member = members.setdefault(series.name, len(members))
         parts.append((times, segment.values, (member, source, sets_slot, arrival, counter)))
     draft.after = {name: draft.after[name] for name in members}
@@ -125,7 +125,8 @@ def _phase(segment: Segment, collection: Collection) -> int:
 def _times(segment: Segment, series: Series, step: int) -> Ints:
     """A segment's times, in milliseconds from the series' slot 0."""
     if segment.times is None:
-        first = math.floor(((segment.start or 0) - series.phase) / step + SLACK)
+        position = ((segment.start or 0) - series.phase) / step
+        first, series.rounds_up = place_start(position, rounded_up=series.rounds_up)
         return np.arange(first, first + len(segment.values)) * (step * 1000)
     return segment.times - series.phase * 1000 if series.phase else segment.times
 
@@ -180,13 +181,17 @@ def _merge_into(
         return [found.get(key, blocks.EMPTY) for key in keys]
 
     if draft.accepted:
+        # A reading after a gap keeps the rhythm of those before it.
+        newest = np.array([series.last_slot for series in members])
+        resumed = (source != NO_SOURCE) & (slots[observed] > newest[member] + AROUND[-1])
+        before_gaps = np.unique(cells_of(member[resumed], newest[member[resumed]]) // BLOCK)
         merged = merge(
             Readings(member, times[observed], values[observed], source, sets_slot > 0, arrival),
             load,
             step=step,
             aggregate=collection.spec.aggregate,
             source_ranks={i: _ranks(s.sources) for i, s in enumerate(members) if s.sources[1:]},
-            revisit=_reordered(draft, connection),
+            revisit=np.concatenate([_reordered(draft, connection), before_gaps]),
         )
         slots[observed], draft.blocks = merged.slots, merged.blocks
         closed = np.full(len(members), NO_SLOT)

@@ -39,10 +39,7 @@ def evict(service: Service, name: str) -> None:
 def expire(service: Service, collection: Collection) -> None:
     with service.database.write(durable=False) as connection:
         collections.hold(connection, collection.id)
-        for tracked in (True, False):
-            forecasts.expire(
-                connection, collection.id, tracked=tracked, keep=collection.spec.forecast_cap
-            )
+        forecasts.expire(connection, collection.id, keep=collection.spec.forecast_cap)
         windows.remove_unobserved(connection, collection.id, keep=collection.spec.memory_cap // 10)
 
 

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from sqlalchemy import Connection
 
 from app import limits
@@ -29,6 +30,7 @@ class Receipt:
     accepted: int  # readings that had a value
     changed: int  # slots that were filled or revised
     blocked: int = 0  # series that were passed over, because they were erased for good
+    unknown: int = 0  # outcomes that were passed over, because their series is not there
     duplicate: bool = False  # the delivery had been applied before
 
 
@@ -44,18 +46,23 @@ def add_outcomes(
 ) -> Receipt:
     keys = [parse_forecast_id(outcome.forecast_id) for outcome in outcomes]
 
+    segments: list[Segment] = []
+
     def as_segments(connection: Connection, collection: Collection) -> list[Segment]:
         members = series_store.by_ids(connection, collection.id, [key.series_id for key in keys])
-        segments = []
         for key, outcome in zip(keys, outcomes, strict=True):
-            series = members.get(key.series_id)
-            if series is None or series.nonce != key.nonce:
-                raise unknown_forecast(outcome.forecast_id)
-            start = collection.time_of(series, key.origin)
-            segments.append(Segment(series.name, outcome.values, start=start))
+            # One person's erasure must not cost the others in a batch their outcomes.
+            if (series := members.get(key.series_id)) and series.nonce == key.nonce:
+                # Nulls may stand for steps that are still to come.
+                filled = np.flatnonzero(~np.isnan(outcome.values)).max(initial=-1) + 1
+                start = collection.time_of(series, key.origin)
+                segments.append(Segment(series.name, outcome.values[:filled], start=start))
+        if outcomes and not segments:
+            raise unknown_forecast(outcomes[0].forecast_id)
         return segments
 
-    return observe(service, name, as_segments, delivery)
+    receipt = observe(service, name, as_segments, delivery)
+    return receipt if receipt.duplicate else replace(receipt, unknown=len(outcomes) - len(segments))
 
 
 def observe(
@@ -111,7 +118,7 @@ def _revisions(collection: Collection, draft: Draft) -> list[tuple[int, int, int
         if (was := draft.before.get(name)) is None:
             continue
         first = int(change.slots[0])
-        reached = first <= was.last_slot or was.written_at < now - limits.IDLE_SECONDS
+        reached = first <= was.last_slot
         if first <= was.closed_slot or (reached and collection.time_of(was, first + 1) <= now):
             revisions.append((was.key, first, int(change.slots[-1])))
     return revisions

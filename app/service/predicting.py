@@ -154,7 +154,7 @@ def _freshness(collection: Collection, target: Target) -> dict[str, Any]:
     last_observed = target.start - int(len(context) - observed[-1]) * step
     if len(observed) < warm_readings(length):
         status = "warming_up"
-    elif time.time() - (last_observed + step) > stale_seconds(step):
+    elif max(time.time() - last_observed, target.start - time.time()) - step > stale_seconds(step):
         status = "stale"
     else:
         status = "ok"

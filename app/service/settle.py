@@ -41,9 +41,20 @@ def settle(service: Service, name: str) -> int:
         for start in range(0, len(ids), BATCH):
             with service.writing(name, durable=False) as (connection, collection):
                 rows = pending.waiting(connection, table, ids[start : start + BATCH])
+                _close_slots(connection, collection, rows)
                 finish = _settle_windows if table is tables.windows else _settle_forecasts
                 finish(connection, collection, rows)
     return sum(map(len, due.values()))
+
+
+def _close_slots(connection: Connection, collection: Collection, rows: Sequence[Row[Any]]) -> None:
+    """Mark what an idle series never sent as closed, so that a late reading reopens its rows."""
+    members = series_store.by_ids(connection, collection.id, list({row.series_id for row in rows}))
+    for row in rows:
+        series = members[row.series_id]
+        if row.last_slot > max(series.last_slot, series.closed_slot):
+            series.closed_slot = row.last_slot
+            series_store.change(connection, series.key, closed_slot=row.last_slot)
 
 
 def with_truth(

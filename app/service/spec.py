@@ -51,7 +51,9 @@ Number = Annotated[
 ]
 Whole = Annotated[int, Field(strict=True)]
 Duration = Annotated[
-    int, Field(strict=True, ge=1), BeforeValidator(_seconds, json_schema_input_type=int | str)
+    int,
+    Field(strict=True, ge=1, le=2**40),
+    BeforeValidator(_seconds, json_schema_input_type=int | str),
 ]
 Timezone = Annotated[str, Field(max_length=64), AfterValidator(_known_zone)]
 Levels = Annotated[tuple[Number, ...], Field(max_length=limits.MAX_THRESHOLDS)]

@@ -1,8 +1,9 @@
 """What is asked for, and the windows that it resolves to."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -17,6 +18,8 @@ from app.service.draft import Draft
 from app.service.segments import Segment, check_id, check_unit
 from app.service.spec import Thresholds
 from app.store.series import Series
+
+CLOCK_SKEW_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -109,13 +112,26 @@ def resolve(
             return NotFound(f"Series {name!r} is not in this collection.")
         if series is None or series.is_empty:
             return InvalidInput(f"Series {name!r} has no observed value.")
-        origin = series.last_slot + 1 if end is None else end
-        history = service.histories.before(connection, collection, draft, name, origin)
+        history_before = partial(service.histories.before, connection, collection, draft, name)
+        origin = _next_slot(collection, series, history_before) if end is None else end
+        history = history_before(origin)
         target = Target(series, origin, collection.time_of(series, origin), history)
     if np.isnan(target.history[-frame.context :]).all():
         subject = f"Series {target.series.name!r}" if target.series else "The window"
         return InvalidInput(f"{subject} has no observed value in its last {frame.context} steps.")
     return target
+
+
+def _next_slot(
+    collection: Collection, series: Series, history_before: Callable[[int], Floats]
+) -> int:
+    """The slot after the newest reading, passing over strays that are dated ahead of the clock."""
+    ahead = collection.slot_at(series, time.time() + CLOCK_SKEW_SECONDS) + 2
+    if series.first_slot < ahead < series.last_slot:
+        history = history_before(ahead + 1)
+        if np.isnan(history[-1]) and len(observed := np.flatnonzero(~np.isnan(history))):
+            return ahead + 2 - len(history) + int(observed[-1])
+    return series.last_slot + 1
 
 
 def run_backbone(

@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Integer, Row, bindparam, delete, desc, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Row,
+    bindparam,
+    delete,
+    desc,
+    false,
+    func,
+    select,
+    true,
+)
 
 from app.store.database import upsert
 from app.store.pending import is_waiting
@@ -11,6 +23,8 @@ from app.store.tables import forecasts as table
 from app.store.tables import series
 
 ForecastRow = Row[*tuple[Any, ...]]
+
+WAITING_ROOM = 5  # times the cap
 
 
 def add(connection: Connection, rows: list[dict[str, Any]]) -> None:
@@ -102,9 +116,18 @@ _RECENT_LOSSES = (
 )
 
 
-def expire(connection: Connection, collection_id: int, *, tracked: bool, keep: int) -> None:
-    """Delete all but the newest forecasts of one pool."""
-    pool = (table.c.collection_id == collection_id) & (table.c.tracked == tracked)
+def expire(connection: Connection, collection_id: int, *, keep: int) -> None:
+    """Delete all but the newest of those that are scored, and of those that never will be.
+
+    Those that wait for their outcome get more room, or frequent callers' would never be scored.
+    """
+    owned = table.c.collection_id == collection_id
+    _keep_newest(connection, owned & (table.c.tracked == true()) & table.c.settled, keep)
+    _keep_newest(connection, owned & (table.c.tracked == false()), keep)
+    _keep_newest(connection, is_waiting(table, collection_id), WAITING_ROOM * keep)
+
+
+def _keep_newest(connection: Connection, pool: ColumnElement[bool], keep: int) -> None:
     newest_expired = (
         select(table.c.id).where(pool).order_by(table.c.id.desc()).offset(keep).limit(1)
     )

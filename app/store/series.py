@@ -32,6 +32,7 @@ class Series:
     version: int = 0
     guard: dict[str, Any] | None = None
     screen: dict[str, Any] | None = None
+    rounds_up: bool = False  # see `app.timeline.place_start`
 
     @property
     def key(self) -> int:

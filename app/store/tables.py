@@ -87,6 +87,7 @@ series = Table(
     Column("filling_slot", BigInteger),
     required("written_at", Double),
     required("version", BigInteger),
+    required("rounds_up", Boolean),
     Column("guard", Json),
     Column("screen", Json),
     UniqueConstraint("collection_id", "name"),

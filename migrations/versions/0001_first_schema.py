@@ -149,6 +149,7 @@ def upgrade() -> None:
         sa.Column("filling_slot", sa.BigInteger(), nullable=True),
         sa.Column("written_at", sa.Double(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("rounds_up", sa.Boolean(), nullable=False),
         sa.Column("guard", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("screen", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["collection_id"], ["collections.id"], ondelete="CASCADE"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from app.errors import InvalidInput, NotFound
-from app.service import archive, catalog, forecasting, growth, observe
+from app.service import archive, catalog, erasure, forecasting, growth, observe
 from app.service.segments import Segment
 from app.service.spec import Thresholds
 from app.service.targets import Anonymous, ForecastRequest
@@ -100,13 +100,13 @@ def test_when_a_reading_is_revised_then_the_stored_forecast_is_as_it_was_served(
 
 def test_when_a_forecast_has_expired_then_its_id_still_takes_outcomes(service):
     create(service, forecast_cap=1)
-    first, *_ = (ask(service, stepped("a", [value], at=value)) for value in range(5))
+    first, *_ = (ask(service, stepped("a", [value], at=value)) for value in range(9))
     with service.reading("c") as (_, collection):
         growth.expire(service, collection)
     with pytest.raises(NotFound, match="expired"):
         archive.fetch(service, "c", first["forecast_id"])
     observe.add_outcomes(service, "c", [observe.Outcome(first["forecast_id"], np.array([9.0]))])
-    assert stored(service, "a") == [0, 9, 2, 3, 4]
+    assert stored(service, "a") == [0, 9, *range(2, 9)]
 
 
 def test_when_a_forecast_id_is_of_another_collection_then_it_is_unknown(service):
@@ -116,3 +116,23 @@ def test_when_a_forecast_id_is_of_another_collection_then_it_is_unknown(service)
     with pytest.raises(NotFound):
         observe.add_outcomes(service, "other", [outcome])
     assert catalog.get_collection(service, "other")["series"] == 0
+
+
+def test_when_a_stray_reading_is_hours_ahead_then_the_forecast_still_starts_now(service):
+    create(service)
+    now = time.time()
+    send(service, Segment("a", np.full(40, 55.0), start=now - 39 * STEP))
+    stray = Segment("a", np.array([200.0]), start=now + 12 * STEP)
+    assert ask(service, stray)["status"] == "stale"
+    forecast = ask(service, "a")
+    assert (forecast["status"], forecast["point"][0]) == ("ok", 55)
+
+
+def test_when_outcomes_are_padded_or_of_an_erased_series_then_the_rest_is_stored(service):
+    create(service, step="1d")
+    asked = ask(service, *(Segment(name, np.ones(1), start=time.time() - 86_400) for name in "ab"))
+    erasure.erase_series(service, "c", "a")
+    padded = np.array([2.0, *[np.nan] * 7])
+    outcomes = [observe.Outcome(forecast["forecast_id"], padded) for forecast in asked]
+    assert observe.add_outcomes(service, "c", outcomes).unknown == 1
+    assert stored(service, "b") == [1, 2]

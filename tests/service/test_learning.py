@@ -4,7 +4,7 @@ import pytest
 from app.correction.corrector import pack_corrector
 from app.correction.quantiles import PROBITS
 from app.service import catalog, erasure, exclusions, growth, scores, screening
-from app.store import collections, correctors
+from app.store import collections, correctors, forecasts, series
 from tests.scenes import (
     CONTEXT,
     HORIZON,
@@ -22,9 +22,9 @@ from tests.scenes import (
 FLAT = np.tile([9.0, 11.0], CONTEXT // 2)
 
 
-def remember(service, outcome, series="a"):
-    ask(service, stepped(series, FLAT))
-    send(service, stepped(series, outcome, at=CONTEXT))
+def remember(service, outcome, name="a"):
+    ask(service, stepped(name, FLAT))
+    send(service, stepped(name, outcome, at=CONTEXT))
     return windows_in_memory(service)
 
 
@@ -193,3 +193,25 @@ def test_when_the_erasure_deadline_passes_then_the_corrector_is_retired(service,
         with service.reading("c") as (_, collection):
             growth.enforce_erasure(service, collection)
         assert bool(catalog.get_collection(service, "c")["corrector"]) == survives
+
+
+def test_when_an_outcome_comes_after_the_series_went_idle_then_it_still_counts(service):
+    create(service)
+    ask(service, stepped("a", FLAT))
+    with service.writing("c") as (connection, collection):
+        series.change_all(connection, collection.id, written_at=0)
+    assert windows_in_memory(service) == 0
+    assert remember(service, [12] * HORIZON) == 1
+    assert scores.scores(service, "c")["forecasts"] == 1
+
+
+def test_when_a_series_asks_several_times_a_step_then_its_forecasts_live_to_be_scored(service):
+    create(service, forecast_cap=2 * HORIZON)
+    for at in range(2 * HORIZON):
+        for value in range(3):
+            ask(service, stepped("a", [value], at))
+        settle_all(service)
+        with service.reading("c") as (_, collection):
+            growth.expire(service, collection)
+    with service.database.read() as connection:
+        assert len(forecasts.cards(connection, collection.id, limit=99)) == 2 * HORIZON

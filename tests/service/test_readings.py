@@ -172,3 +172,37 @@ def test_when_a_change_would_misread_readings_then_it_is_refused(service):
     send(service, stepped("a", [1]))
     with pytest.raises(Conflict, match="step cannot change"):
         create(service, step=60)
+
+
+@pytest.mark.parametrize("offset", [0, 150, 195, 225, 255, 299])
+def test_when_a_start_jitters_anywhere_in_its_slot_then_no_reading_is_lost(service, offset):
+    create(service)
+    send(service, stepped("a", [-1], at=-1))
+    for k in range(12):
+        start = START + k * STEP + offset + (-1) ** k
+        send(service, Segment("a", np.array([1.0 * k]), start=start))
+    assert stored(service, "a") == list(range(-1, 12))
+
+
+def test_when_a_window_is_resent_with_jitter_then_its_readings_keep_their_slots(service):
+    create(service)
+    for k in range(8):
+        slots = k + np.arange(6)
+        send(service, timed("a", slots * STEP + 1 - k % 3, slots))
+    assert stored(service, "a") == list(range(13))
+
+
+def test_when_a_new_sensors_window_begins_with_nulls_then_it_is_still_the_newer(service):
+    create(service)
+    send(service, stepped("a", [60, 60], at=2, source="old"))
+    send(service, stepped("a", [None, None, None, 110], source="new"))
+    assert stored(service, "a") == [60, 110]
+
+
+def test_when_daily_readings_resume_after_the_clocks_change_then_each_keeps_its_day(service):
+    create(service, step="1d")
+    for day, hours_early in [(0, 0), (1, 1), (6, 1), (7, 1)]:
+        midnight = 1_699_920_000 - START + day * 86_400
+        send(service, timed("a", [midnight - 3600 * hours_early], [day]))
+    days = [text[8:10] for text in catalog.get_readings(service, "c", "a")["timestamps"]]
+    assert days == ["14", "15", "20", "21"]
