@@ -42,6 +42,9 @@ def load(folder: Path, name: str) -> Dataset:
             dataset, series=[replace(one, times=one.times[first], values=one.values[first])]
         )
     dataset = read_paths([folder / f"{name}.parquet"], ReadOptions())
+    # A collection has one step, so series that are recorded at a far longer one are left out.
+    alike = [s for s in dataset.series if np.median(np.diff(s.times)) < 10_000 * dataset.step]
+    dataset = replace(dataset, series=alike)
     chosen = np.sort(np.random.default_rng(0).permutation(len(dataset.series))[:MOST_SERIES])
     newest = slice(-MOST_READINGS, None)
     sample = [dataset.series[place] for place in chosen]

@@ -6,8 +6,8 @@ from app.arrays import Floats
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS
 
 # Outcomes move a band half way once they span this many horizons that do not overlap.
-HALF_TRUST = 60
-STRETCH_RANGE = (0.8, 1.5)
+HALF_TRUST = 20
+STRETCH_RANGE = (0.8, 2.0)
 
 
 def calibrated_probits(misses: Floats, *, independent: int) -> Floats:

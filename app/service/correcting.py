@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 # The methods that report the neighbours they found. For the others they are only counted.
 SEARCHING = ("race", "race-tf", "blend")
+WARM_READINGS = 32
+COLD = "the context holds too few readings to correct"
 GUARDED = "the correction has lately been losing to the frozen forecast on this series"
 BROKEN = "the corrector failed, so the frozen forecast is served"
 
@@ -57,7 +59,7 @@ def correct(
         return uncorrected(queries, BROKEN)
     if asked != "auto" or corrected.method == "frozen":
         return corrected
-    candidate = corrected.correction
+    candidate = _warm_only(queries, corrected.correction)
     served = _guarded(queries, _calibrated(queries, candidate, calibration), guards)
     return Corrected(served, corrected.method, candidate)
 
@@ -76,6 +78,17 @@ def _apply(queries: Queries, asked: str, learned: Learned) -> Corrected:
         return corrected
     found = learned.memory.search(queries, key="recent", k=NEIGHBORS).count
     return replace(corrected, correction=replace(corrected.correction, neighbors=found))
+
+
+def warm_readings(context: int) -> int:
+    return min(WARM_READINGS, context // 2)
+
+
+def _warm_only(queries: Queries, correction: Correction) -> Correction:
+    """No window with so little context is in the memory, so none was in the corrector's trial."""
+    observed = (~np.isnan(queries.contexts)).sum(axis=1)
+    is_warm = observed >= warm_readings(queries.frame.context)
+    return correction if is_warm.all() else _weighted(queries, correction, 1.0 * is_warm, COLD)
 
 
 def _finite(queries: Queries, correction: Correction) -> Correction:

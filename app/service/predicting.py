@@ -15,7 +15,7 @@ from app.errors import AftercastError
 from app.service.answers import Forecast
 from app.service.collection import Collection
 from app.service.core import Service
-from app.service.correcting import Corrected, correct, uncorrected
+from app.service.correcting import Corrected, correct, uncorrected, warm_readings
 from app.service.learned import Learned
 from app.service.targets import ForecastRequest, Target, as_queries, bounded, run_backbone
 from app.timeline import is_legal, rfc3339
@@ -23,7 +23,6 @@ from app.timeline import is_legal, rfc3339
 BATCH = 64
 # A forecast is stale once its newest reading is this far behind the clock: both must hold.
 STALE_STEPS, STALE_SECONDS = 3, 60
-WARM_READINGS = 32
 UNSCREENED = {"period": None, "concentration": None, "verdict": "unknown"}
 REBUILDING = "the memory was built with another revision or precision of the backbone"
 
@@ -141,10 +140,6 @@ def _forecast(
 
 def stale_seconds(step: int) -> int:
     return max(STALE_STEPS * step, STALE_SECONDS)
-
-
-def warm_readings(context: int) -> int:
-    return min(WARM_READINGS, context // 2)
 
 
 def _freshness(collection: Collection, target: Target) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from app.errors import NotFound, Unavailable
 from app.service.collection import Collection
 from app.service.core import Service
+from app.service.correcting import warm_readings
 from app.service.outlooks import interval, live_origin, refresh, settings_digest
-from app.service.predicting import stale_seconds, warm_readings
+from app.service.predicting import stale_seconds
 from app.store import collections, outlooks
 from app.store.database import chunked
 

@@ -20,7 +20,7 @@ def test_when_bands_are_too_wide_or_narrow_then_calibration_restores_their_cover
 
 
 def test_when_outcomes_are_few_then_calibration_hardly_moves():
-    assert calibrated_probits(np.full(64, 9.0), independent=1) == pytest.approx(PROBITS, rel=0.01)
+    assert calibrated_probits(np.full(64, 9.0), independent=1) == pytest.approx(PROBITS, rel=0.05)
 
 
 def test_when_the_truth_equals_a_flat_forecast_then_it_is_covered():

@@ -140,8 +140,8 @@ def test_when_the_correction_loses_on_a_series_then_it_fades_out_and_later_retur
     def live_through(outcome, spans, since):
         for span in range(since, since + spans):
             # A short record keeps these windows out of the memory, so the shift stays the same.
-            forecast = ask(service, stepped("b", FLAT[:8], at=100 * span))
-            send(service, stepped("b", [outcome] * HORIZON, at=100 * span + 8))
+            forecast = ask(service, stepped("b", FLAT[:16], at=100 * span))
+            send(service, stepped("b", [outcome] * HORIZON, at=100 * span + 16))
             settle_all(service)
         return forecast
 
@@ -215,3 +215,11 @@ def test_when_a_series_asks_several_times_a_step_then_its_forecasts_live_to_be_s
             growth.expire(service, collection)
     with service.database.read() as connection:
         assert len(forecasts.cards(connection, collection.id, limit=99)) == 2 * HORIZON
+
+
+def test_when_a_series_is_warming_up_then_auto_is_frozen(service):
+    create(service)
+    remember(service, [12] * HORIZON)
+    install(service, pack_corrector("race-tf", {}))
+    cold, warm = ask(service, stepped("b", FLAT[:14], at=100), stepped("c", FLAT[:16], at=100))
+    assert (cold["status"], cold["method"], warm["method"]) == ("warming_up", "frozen", "race-tf")
