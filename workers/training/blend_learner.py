@@ -164,7 +164,7 @@ def first_weights(table: Table, random: np.random.Generator) -> dict[str, Floats
         "hidden": (WIDTH, WIDTH),
         "head": (sum(network.HEAD_ROWS), WIDTH),
     }
-    weights = {}
+    weights: dict[str, Floats] = {}
     for name, (outputs, inputs) in shapes.items():
         weights[name] = random.normal(0, 0.6 / inputs**0.5, (outputs, inputs))
         if name != "steps":
