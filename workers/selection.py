@@ -15,9 +15,9 @@ from app.service.spec import Spec
 from workers.training.crossing import train_crossing
 from workers.training.examples import Examples
 
-# Several methods are tried, so each must clear a higher bar than one alone would.
-CONFIDENCE = 0.975
-FEWEST_BLOCKS = 4
+# The chance that the blend passes by luck. The other methods share as much again between them.
+LUCK, FAVOURITE = 0.025, "blend"
+FEWEST_BLOCKS, PLENTY_OF_BLOCKS = 4, 20
 # Scaled CRPS decides, but the largest series may not lose more than this for it.
 UNSCALED_TOLERANCE = 0.005
 
@@ -55,8 +55,14 @@ class Trial:
             values = np.concatenate([newest, self.truth[own].ravel()])
             self._scales[own] = spread(values) or np.inf
         # Overlapping windows are no separate evidence, so a test counts blocks of them.
-        stretch = queries.origins // (frame.horizon * frame.step)
-        self._blocks: Ints = np.unique([queries.series, stretch], axis=1, return_inverse=True)[1]
+        # Short blocks overlap their neighbours much, and are used only where long ones are few.
+        for horizons in (3, 2, 1):
+            stretch = queries.origins // (horizons * frame.horizon * frame.step)
+            self._blocks: Ints = np.unique([queries.series, stretch], axis=1, return_inverse=True)[
+                1
+            ]
+            if self._blocks.max() + 1 >= PLENTY_OF_BLOCKS:
+                break
 
     def losses(self, quantiles: Floats) -> Floats:
         return observed_mean(crps(quantiles, self.truth))
@@ -70,14 +76,14 @@ class Trial:
         count = len(sums)
         return float(np.sqrt(sums @ sums * count / max(count - 1, 1)) / len(differences)), count
 
-    def judge(self, quantiles: Floats) -> Verdict:
+    def judge(self, quantiles: Floats, *, luck: float) -> Verdict:
         frozen, own = self.losses(self.queries.frozen), self.losses(quantiles)
         scaled = frozen / self._scales
         if not scaled.any() or not np.isfinite(own).all():
             return Verdict(0.0, 0.0, beats_noise=False)
         saved = (frozen - own) / self._scales
         error, blocks = self.standard_error(saved)
-        clear = blocks >= FEWEST_BLOCKS and saved.mean() > stdtrit(blocks - 1, CONFIDENCE) * error
+        clear = blocks >= FEWEST_BLOCKS and saved.mean() > stdtrit(blocks - 1, 1 - luck) * error
         gain, unscaled = saved.sum() / scaled.sum(), 1 - own.sum() / frozen.sum()
         return Verdict(float(gain), float(unscaled), bool(clear))
 
@@ -98,7 +104,11 @@ class Trial:
 
 def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selection:
     """The method that gains most, of those that beat frozen by more than noise."""
-    verdicts = {name: trial.judge(quantiles) for name, quantiles in forecasts.items()}
+    others = len(forecasts.keys() - {FAVOURITE})
+    verdicts = {
+        name: trial.judge(quantiles, luck=LUCK if name == FAVOURITE else LUCK / others)
+        for name, quantiles in forecasts.items()
+    }
     thresholds = [*spec.thresholds.below, *spec.thresholds.above]
     frozen = trial.crossing(trial.queries.frozen, thresholds)
     winners = [name for name, verdict in verdicts.items() if verdict.wins]

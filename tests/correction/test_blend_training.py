@@ -6,6 +6,7 @@ from app.correction.quantiles import MEDIAN, PROBITS, crps
 from app.correction.windows import Frame
 from tests.memory.windows import cut, remember, walks
 from workers.training.blend import train_blend
+from workers.training.blend_calibration import TRUSTS, choose_trust
 from workers.training.examples import split_in_time
 
 FRAME = Frame(step=300, context=32, horizon=8)
@@ -61,3 +62,11 @@ def test_when_held_out_outcomes_change_then_only_the_final_weights_do():
 def test_when_windows_are_few_or_flat_then_no_blend_is_trained():
     assert train(cut(FRAME, walks(0, 1, 80)))[0] is None
     assert train(cut(FRAME, np.full((1, 300), 4.0)))[0] is None
+
+
+def test_when_one_window_is_odd_then_trust_stays_and_when_all_lose_then_it_falls():
+    trusts = np.array(TRUSTS)[:, None]
+    losses = 1 - 0.3 * trusts + np.zeros(500)
+    losses[:, :1] = 1000 * trusts
+    assert choose_trust(losses) == 1
+    assert choose_trust(1 + 0.3 * trusts + np.zeros(500)) == min(TRUSTS)

@@ -22,9 +22,9 @@ def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: 
     queries, truth = examples.queries, examples.truth
     proposed, observed = blend.propose(evidence), ~np.isnan(truth)
 
-    def loss(trust: float) -> float:
+    def losses(trust: float) -> Floats:
         quantiles = replace(blend, trust=trust).place(queries, evidence, proposed)
-        return float(importance @ (np.nanmean(crps(quantiles, truth), axis=1) / evidence.unit))
+        return importance * np.nanmean(crps(quantiles, truth), axis=1) / evidence.unit
 
     def coverage(candidate: Blend) -> Floats:
         """Of each band, widest first."""
@@ -33,7 +33,7 @@ def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: 
         inside &= truth[:, None] <= quantiles[:, : -BANDS - 1 : -1]
         return inside.sum(axis=(0, 2)) / observed.sum()
 
-    trusted = replace(blend, trust=min(TRUSTS, key=loss))
+    trusted = replace(blend, trust=choose_trust(np.array([losses(trust) for trust in TRUSTS])))
     covered = np.array([coverage(replace(trusted, stretch=(s,) * len(LEVELS))) for s in STRETCHES])
     wanted = 1 - 2 * np.array(LEVELS[:BANDS])
     bands = np.array([np.interp(w, c, STRETCHES) for w, c in zip(wanted, covered.T, strict=True)])
@@ -41,3 +41,13 @@ def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: 
     apart = len(np.unique(np.column_stack([queries.series, spans]), axis=0))
     bands = (bands ** (apart / (apart + HALF_BELIEF))).tolist()
     return replace(trusted, stretch=(*bands, *[1.0] * (len(LEVELS) - 2 * BANDS), *bands[::-1]))
+
+
+def choose_trust(losses: Floats) -> float:
+    """The highest of TRUSTS whose `losses` [trust, window] are not clearly above the least.
+
+    One odd window can decide a mean, but it cannot make a difference of two standard errors.
+    """
+    excess = losses - losses[losses.mean(axis=1).argmin()]
+    close = excess.mean(axis=1) <= 2 * excess.std(axis=1) / np.sqrt(excess.shape[1])
+    return TRUSTS[np.flatnonzero(close)[-1]]
