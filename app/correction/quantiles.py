@@ -1,10 +1,9 @@
 """The quantile levels that forecasts carry inside the service, and the curve through them."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from app.arrays import Floats
 
@@ -15,7 +14,7 @@ MEDIAN = LEVELS.index(0.5)
 
 
 def probits(levels: Sequence[float]) -> Floats:
-    return np.array([NormalDist().inv_cdf(level) for level in levels])
+    return ndtri(np.asarray(levels, np.float64))
 
 
 PROBITS = probits(LEVELS)

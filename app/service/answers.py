@@ -65,7 +65,7 @@ def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]
     facts, series = forecast.facts, forecast.series
     swing = float(forecast.frozen.max() - forecast.frozen.min())
     decimals = min(DIGITS - 1 - math.floor(math.log10(swing)), 300) if swing else None
-    frozen = _curves(forecast.frozen, facts, decimals)
+    frozen, served = _curves(np.stack([forecast.frozen, forecast.served]), facts, decimals)
     key = None if series is None or digest is None else forecast_id(series, forecast.origin, digest)
     return {
         "id": series and series.name,
@@ -74,7 +74,7 @@ def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]
         "step": step,
         **{name: facts[name] for name in SHOWN_FACTS},
         "method": forecast.method,
-        **(frozen if forecast.method == "frozen" else _curves(forecast.served, facts, decimals)),
+        **served,
         "frozen": frozen,
         "thresholds": _thresholds(forecast),
         "regime": facts["regime"],
@@ -82,17 +82,15 @@ def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]
     }
 
 
-def _curves(quantiles: Floats, facts: dict[str, Any], decimals: int | None) -> dict[str, Any]:
+def _curves(quantiles: Floats, facts: dict[str, Any], decimals: int | None) -> list[dict[str, Any]]:
     rows = at_levels(quantiles, (0.5, *facts["levels"]))
     if decimals is not None:
         rows = rows.round(decimals)
     # Rounding must not pass a bound that the forecast rests on.
     lower, upper = facts["bounds"]
     rows = np.ascontiguousarray(rows.clip(lower, upper))
-    return {
-        "point": rows[0],
-        "quantiles": dict(zip(map(str, facts["levels"]), rows[1:], strict=True)),
-    }
+    names = list(map(str, facts["levels"]))
+    return [{"point": own[0], "quantiles": dict(zip(names, own[1:], strict=True))} for own in rows]
 
 
 def _thresholds(forecast: Forecast) -> list[dict[str, Any]]:
