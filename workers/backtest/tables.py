@@ -56,12 +56,12 @@ def methods(summary: Summary) -> Table:
     every = summary["methods"] | ({YOURS: summary["against"]} if summary["against"] else {})
     return Table(
         f"Every method. Aftercast serves auto, which chose {summary['auto']} before the test",
-        ["Method", "Gain over frozen", "MAE", "MSE", "CRPS", "80% band", "98% band"],
+        ["Method", "Gain over frozen", "MAE", "MSE", "CRPS", "Scaled", "80% band", "98% band"],
         [
             [
                 name,
                 "" if name in ("frozen", YOURS) else _method_gain(own),
-                *(_error(own.get(loss)) for loss in ("mae", "mse", "crps")),
+                *(_error(own.get(loss)) for loss in ("mae", "mse", "crps", "scaled_crps")),
                 *(number(own.get(band), ".1%") for band in ("coverage80", "coverage98")),
             ]
             for name, own in every.items()
