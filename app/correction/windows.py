@@ -92,7 +92,7 @@ class Queries:
 
 
 def stack_contexts(histories: Sequence[Floats], length: int) -> Floats:
-    """The last `length` slots of each history as [query, length], with NaN in front of short ones."""
+    """The last `length` slots of each history as [query, length], with NaN before short ones."""
     contexts = np.full((len(histories), length), np.nan)
     for row, history in zip(contexts, histories, strict=True):
         row[length - min(length, len(history)) :] = history[-length:]
