@@ -19,7 +19,7 @@ def test_when_the_readme_is_followed_then_it_gives_a_forecast_and_a_report(tmp_p
         script = "".join(examples("../README.md"))
         printed = run(script, tmp_path, ["curl"], AFTERCAST_URL=url, **backbone)
     assert re.search(r'"point":\[[^,\]]+,[^,\]]+,[^,\]]+\]', printed)
-    assert "<svg" in (tmp_path / "report.html").read_text()
+    assert "image/svg+xml" in (tmp_path / "report.html").read_text()
 
 
 def test_when_a_page_links_to_another_then_that_page_and_heading_exist():

@@ -11,6 +11,7 @@ from app.correction.quantiles import LEVELS, crps
 from workers.training.examples import Examples
 
 TRUSTS = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
+MOST_WINDOWS = 0.6
 STRETCHES = np.geomspace(0.75, 1.2, 7)
 # With this many windows that do not overlap, half of a measured stretch is believed.
 HALF_BELIEF = 30
@@ -44,10 +45,14 @@ def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: 
 
 
 def choose_trust(losses: Floats) -> float:
-    """The highest of TRUSTS whose `losses` [trust, window] are not clearly above the least.
+    """The one of TRUSTS whose `losses` [trust, window] are least.
 
-    One odd window can decide a mean, but it cannot make a difference of two standard errors.
+    One odd window can decide a mean, but it cannot make a difference of two standard errors. So
+    where most windows gain from the network, it is the highest that is not clearly worse.
     """
-    excess = losses - losses[losses.mean(axis=1).argmin()]
+    best = losses.mean(axis=1).argmin()
+    if np.mean(losses[-1] < losses[0]) < MOST_WINDOWS:
+        return TRUSTS[best]
+    excess = losses - losses[best]
     close = excess.mean(axis=1) <= 2 * excess.std(axis=1) / np.sqrt(excess.shape[1])
     return TRUSTS[np.flatnonzero(close)[-1]]
