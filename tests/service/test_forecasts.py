@@ -136,3 +136,9 @@ def test_when_outcomes_are_padded_or_of_an_erased_series_then_the_rest_is_stored
     outcomes = [observe.Outcome(forecast["forecast_id"], padded) for forecast in asked]
     assert observe.add_outcomes(service, "c", outcomes).unknown == 1
     assert stored(service, "b") == [1, 2]
+
+
+def test_when_a_cpu_runs_near_full_then_its_forecast_stays_within_bounds(service):
+    create(service, profile="cloud", bounds={"upper": 100})
+    forecast = ask(service, Anonymous(np.array([80.0, 99.9])), quantiles=[0.99])
+    assert forecast["quantiles"]["0.99"].tolist() == [100] * 8

@@ -223,3 +223,13 @@ def test_when_a_series_is_warming_up_then_auto_is_frozen(service):
     install(service, pack_corrector("race-tf", {}))
     cold, warm = ask(service, stepped("b", FLAT[:14], at=100), stepped("c", FLAT[:16], at=100))
     assert (cold["status"], cold["method"], warm["method"]) == ("warming_up", "frozen", "race-tf")
+
+
+def test_when_a_new_sensors_history_covers_scored_slots_then_they_count_once(service):
+    create(service)
+    ask(service, stepped("a", FLAT, source="old"))
+    for source, value, error in [("old", 12, 1), ("new", 14, 3)]:
+        send(service, stepped("a", [value] * HORIZON, at=CONTEXT, source=source))
+        assert windows_in_memory(service) == 1
+        scored = scores.scores(service, "c")
+        assert (scored["forecasts"], scored["served"]["mae"]) == (1, error)
