@@ -7,8 +7,8 @@ from app.backbones.family import Family, Network
 from app.backbones.tails import level_weights
 from app.correction.quantiles import LEVELS
 from app.errors import InvalidInput
+from app.limits import MAX_HORIZON
 
-MAX_HORIZON = 1024
 # Patches in one pass. More would spill out of the processor's cache and grow the heap.
 CPU_PATCHES = 512
 

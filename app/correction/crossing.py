@@ -12,9 +12,8 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from app.arrays import Floats
-from app.correction.quantiles import LEVELS, probit_of
+from app.correction.quantiles import BAND, probit_of
 
-BAND = LEVELS.index(0.1), LEVELS.index(0.9)
 # Independent steps have a novelty of 1. More is possible where the quantiles are too narrow.
 MOST_NOVELTY = 2.0
 # For `describe`'s features, in order. Fitted on simulated AR processes by benchmarks/crossing.py.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from app.arrays import Floats
 
@@ -11,6 +11,7 @@ LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 DECILES = LEVELS[2:-2]
 DECILE_ROWS = slice(2, -2)
 MEDIAN = LEVELS.index(0.5)
+BAND = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
 def probits(levels: Sequence[float]) -> Floats:
@@ -50,12 +51,10 @@ def probit_of(quantiles: Floats, values: Floats, *, inclusive: bool = False) -> 
     return np.where(np.isnan(values), np.nan, deviate)[..., 0, :]
 
 
-def chance_below(quantiles: Floats, values: Floats) -> Floats:
-    return ndtr(probit_of(quantiles, values))
-
-
-def chance_above(quantiles: Floats, values: Floats) -> Floats:
-    return ndtr(-probit_of(quantiles, values, inclusive=True))
+def within_bounds(quantiles: Floats, bounds: Floats) -> Floats:
+    """Keep [query, level, step] within each query's lowest and highest value [query, 2]."""
+    lower, upper = bounds.T[:, :, None, None]
+    return np.minimum(np.maximum(quantiles, lower), upper)
 
 
 def pinball(quantiles: Floats, truth: Floats, levels: Sequence[float] = LEVELS) -> Floats:

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
-from app.correction.quantiles import MEDIAN
+from app.correction.quantiles import MEDIAN, within_bounds
 from app.timeline import DAY
 
 ANONYMOUS = -1
@@ -67,8 +67,7 @@ class Queries:
 
     def bounded(self, quantiles: Floats) -> Floats:
         """Sort [query, level, step] and keep it within each query's bounds."""
-        lower, upper = self.bounds.T[:, :, None, None]
-        return np.minimum(np.maximum(np.sort(quantiles, axis=1), lower), upper)
+        return within_bounds(np.sort(quantiles, axis=1), self.bounds)
 
     @cached_property
     def contexts(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.correction import glucose
-from app.correction.quantiles import LEVELS
+from app.correction.quantiles import BAND
 from app.correction.scoring import Marks, mark, mark_point, miss
 from app.service.answers import Forecast
 from app.service.spec import Spec
@@ -26,7 +26,6 @@ ROWS = (
     "served_low",  # for glucose: the chance of a low at any time up to the step
     "frozen_low",
 )
-BAND = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
 def score(forecast: Forecast, truth: Floats, spec: Spec, candidate: Floats | None = None) -> bytes:

@@ -1,6 +1,6 @@
 """Answer forecast requests: store their readings, forecast, and remember what was served."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -101,11 +101,12 @@ def forecast(service: Service, name: str, requests: Sequence[ForecastRequest]) -
             for target in targets
             if isinstance(target, Target)
         ]
+        predictions_of: Callable[[], list[Prediction | AftercastError]]
         predictions_of = partial(predict, service, collection, jobs)
         if segments:
             observe.save(service, connection, collection, draft)
             # The backbone runs while the commit waits for the disk.
-            predictions_of = partial(service.threads.submit(predictions_of).result)
+            predictions_of = service.threads.submit(predictions_of).result
     service.histories.publish(collection, draft)
     results = predictions_of()
     kept = [

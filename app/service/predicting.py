@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from app.arrays import Floats
+from app.correction.quantiles import within_bounds
 from app.correction.windows import Queries
 from app.errors import AftercastError
 from app.service.answers import Forecast
@@ -17,7 +18,7 @@ from app.service.collection import Collection
 from app.service.core import Service
 from app.service.correcting import Corrected, correct, uncorrected, warm_readings
 from app.service.learned import Learned
-from app.service.targets import ForecastRequest, Target, as_queries, bounded, run_backbone
+from app.service.targets import ForecastRequest, Target, as_queries, run_backbone
 from app.timeline import is_legal, rfc3339
 
 BATCH = 64
@@ -86,7 +87,7 @@ def _predict_batch(
                 if same_model
                 else uncorrected(queries, REBUILDING)
             )
-        whole = bounded(frozen[places], queries.bounds)
+        whole = within_bounds(frozen[places], queries.bounds)
         for row, place in enumerate(places):
             forecast = _forecast(
                 collection, learned, jobs[place], queries, corrected, row, whole[row]

@@ -28,6 +28,8 @@ BATCH = 32
 GRACE_SECONDS = 60
 CALIBRATION_FORECASTS = 2000
 
+WithTruth = tuple[Row[Any], Series, Floats]
+
 
 def settle(service: Service, name: str) -> int:
     """Settle a batch of what is due, and count it."""
@@ -41,17 +43,16 @@ def settle(service: Service, name: str) -> int:
         for start in range(0, len(ids), BATCH):
             with service.writing(name, durable=False) as (connection, collection):
                 rows = pending.waiting(connection, table, ids[start : start + BATCH])
-                _close_slots(connection, collection, rows)
+                outcomes = list(with_truth(connection, collection, rows))
+                _close_slots(connection, outcomes)
                 finish = _settle_windows if table is tables.windows else _settle_forecasts
-                finish(connection, collection, rows)
+                finish(connection, collection, outcomes)
     return sum(map(len, due.values()))
 
 
-def _close_slots(connection: Connection, collection: Collection, rows: Sequence[Row[Any]]) -> None:
+def _close_slots(connection: Connection, outcomes: Sequence[WithTruth]) -> None:
     """Mark what an idle series never sent as closed, so that a late reading reopens its rows."""
-    members = series_store.by_ids(connection, collection.id, list({row.series_id for row in rows}))
-    for row in rows:
-        series = members[row.series_id]
+    for row, series, _ in outcomes:
         if row.last_slot > max(series.last_slot, series.closed_slot):
             series.closed_slot = row.last_slot
             series_store.change(connection, series.key, closed_slot=row.last_slot)
@@ -59,7 +60,7 @@ def _close_slots(connection: Connection, collection: Collection, rows: Sequence[
 
 def with_truth(
     connection: Connection, collection: Collection, rows: Sequence[Row[Any]]
-) -> Iterator[tuple[Row[Any], Series, Floats]]:
+) -> Iterator[WithTruth]:
     members = series_store.by_ids(connection, collection.id, list({row.series_id for row in rows}))
     for row in rows:
         if series := members.get(row.series_id):
@@ -67,10 +68,10 @@ def with_truth(
 
 
 def _settle_windows(
-    connection: Connection, collection: Collection, rows: Sequence[Row[Any]]
+    connection: Connection, collection: Collection, outcomes: Sequence[WithTruth]
 ) -> None:
     version, complete, empty, new = collection.row.version, [], [], 0
-    for row, _, truth in with_truth(connection, collection, rows):
+    for row, _, truth in outcomes:
         frozen = unpack_quantiles(row.frozen)
         if columns := outcome_columns(frozen=frozen, deviation=row.deviation, truth=truth):
             complete.append(columns | {"wanted": row.id, "version": version})
@@ -88,11 +89,11 @@ def _settle_windows(
 
 
 def _settle_forecasts(
-    connection: Connection, collection: Collection, rows: Sequence[Row[Any]]
+    connection: Connection, collection: Collection, outcomes: Sequence[WithTruth]
 ) -> None:
     changes = []
     guarded = set()
-    for row, series, truth in with_truth(connection, collection, rows):
+    for row, series, truth in outcomes:
         change = {"wanted": row.id, "card": None, "frozen_loss": None, "candidate_loss": None}
         if not np.isnan(truth).all():
             forecast, candidate = Forecast.from_row(row, series), None

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from app import limits
 from app.arrays import Floats
+from app.correction.quantiles import within_bounds
 from app.correction.windows import ANONYMOUS, Queries, stack_contexts
 from app.errors import AftercastError, InvalidInput, NotFound, TooLarge
 from app.service.collection import Collection
@@ -154,11 +155,6 @@ def as_queries(collection: Collection, targets: Sequence[Target], frozen: Floats
         origins=np.array([t.start for t in targets], np.int64),
         utc_offsets=np.array([collection.utc_offset(t.series, t.start) for t in targets], np.int64),
         histories=[t.history for t in targets],
-        frozen=bounded(frozen[:, :, : frame.horizon], bounds),
+        frozen=within_bounds(frozen[:, :, : frame.horizon], bounds),
         bounds=bounds,
     )
-
-
-def bounded(quantiles: Floats, bounds: Floats) -> Floats:
-    lower, upper = bounds.T[:, :, None, None]
-    return np.minimum(np.maximum(quantiles, lower), upper)
