@@ -23,20 +23,22 @@ from app.correction.blend.evidence import EXPERTS, UNSCORED, Evidence, gather
 from app.correction.blend.method import Blend
 from app.correction.quantiles import MEDIAN, crps
 from app.correction.windows import Frame, Library, Queries, stack_contexts
-from app.memory.memory import Memory, Records
 from app.settings import Settings
 from benchmarks.data import STANDARD_SETS, Series, load_set
 from workers.training.batches import batches
 from workers.training.blend import train_blend
 from workers.training.examples import Examples, split_in_time
+from workers.training.unstored import cut_examples, remember
 
 CONTEXT, HORIZON = 512, 64
 MOST_SERIES, SCORED = 120, 1000
+NEW_SERIES = 100  # slots
 LEFT_OUT = {
     "nothing": (),
     "neighbors": ("neighbors",),
     "calendar": record.CALENDAR_EXPERTS,
-    "levels and cycles": record.LEVEL_EXPERTS + record.CYCLE_EXPERTS,
+    "levels": record.LEVEL_EXPERTS,
+    "cycles": record.CYCLE_EXPERTS,
     "analogues": record.ANALOGUE_EXPERTS,
     "autoregressions": record.AUTOREGRESSIONS,
     "everything": EXPERTS[1:],
@@ -54,33 +56,15 @@ def draw(
         origins = origins[~np.isnan(one.values[origins - 1] + one.values[origins])]
         places += [(key, origin) for origin in origins.tolist()]
     keys, slots = np.array(places)[np.random.default_rng(0).permutation(len(places))[:count]].T
-    picks = [(series[key], slot) for key, slot in zip(keys, slots, strict=True)]
-    histories = [one.values[max(slot - frame.lookback, 0) : slot] for one, slot in picks]
-    queries = Queries(
-        frame,
-        keys,
-        np.array([one.start + slot * one.step for one, slot in picks]),
-        np.zeros(len(picks), np.int64),
-        histories,
-        backbone.forecast(stack_contexts(histories, CONTEXT), HORIZON).clip(0),
-        np.tile([0, np.inf], (len(picks), 1)),
-    )
-    return Examples(queries, np.stack([one.values[slot : slot + HORIZON] for one, slot in picks]))
-
-
-def remember(examples: Examples) -> Memory:
-    queries, memory = examples.queries, Memory(examples.queries.frame)
-    ends = queries.origins + HORIZON * queries.frame.step
-    residual = (examples.truth - queries.frozen[:, MEDIAN]) / queries.descriptors.deviation[:, None]
-    memory.add(Records(np.arange(len(ends)), queries.series, ends, queries.descriptors, residual))
-    return memory
+    records, starts = [one.values for one in series], np.array([one.start for one in series])
+    return cut_examples(frame, backbone, records, starts=starts, series=keys, slots=slots)
 
 
 def gather_without(
     experts: tuple[str, ...], known: dict[bytes, Evidence], queries: Queries, library: Library
 ) -> Evidence:
     """These experts repeat the backbone, as they do when they have nothing to say."""
-    key = queries.series.tobytes() + queries.origins.tobytes()
+    key = queries.origins.tobytes() + queries.frozen[:, MEDIAN, 0].tobytes()
     if key not in known:
         known[key] = gather(queries, library)
     evidence, silent = known[key], np.isin(EXPERTS, experts)[:, None]
@@ -91,27 +75,36 @@ def gather_without(
     )
 
 
-def ablate(series: list[Series], windows: int, backbone: Backbone) -> dict[str, float]:
-    """The gain in scaled CRPS over the backbone, in percent, by what was left out."""
+def just_begun(examples: Examples, backbone: Backbone) -> Examples:
+    """The same windows, as if their series were new to the collection."""
+    histories = [history[-NEW_SERIES:] for history in examples.queries.histories]
+    frozen = backbone.forecast(stack_contexts(histories, CONTEXT), HORIZON).clip(0)
+    return replace(examples, queries=replace(examples.queries, histories=histories, frozen=frozen))
+
+
+def ablate(series: list[Series], windows: int, backbone: Backbone) -> Floats:
+    """The gain in scaled CRPS over the backbone, in percent, as [old or new series, LEFT_OUT]."""
     examples = draw(series, 0, 0.8, windows, backbone)
     scored = draw(series, 0.8, 0.9, SCORED, backbone)
     memory, split = remember(examples), split_in_time(examples.queries)
     scales = np.array([np.nanstd(one.values) for one in series])[scored.queries.series]
+    cases = scored.queries, just_begun(scored, backbone).queries
 
     def loss(quantiles: Floats) -> float:
         return float(np.mean(np.nanmean(crps(quantiles, scored.truth), axis=1) / scales))
 
-    gains: dict[str, float] = {}
+    gains = np.empty((len(cases), len(LEFT_OUT)))
     known: dict[bytes, Evidence] = {}
-    for name, experts in LEFT_OUT.items():
+    for column, experts in enumerate(LEFT_OUT.values()):
         find = partial(gather_without, experts, known)
         trained = train_blend(examples, split, memory, lambda share: None, find)
         if trained is None:
             raise SystemExit(f"{windows} windows are too few to fit on")
         blend = cast(Blend, trained.method)
-        parts = map(scored.queries.take, batches(np.arange(len(scored))))
-        quantiles = [blend.weigh(part, find(part, memory)).quantiles for part in parts]
-        gains[name] = 100 * (1 - loss(np.concatenate(quantiles)) / loss(scored.queries.frozen))
+        for row, queries in enumerate(cases):
+            parts = map(queries.take, batches(np.arange(len(scored))))
+            quantiles = [blend.weigh(part, find(part, memory)).quantiles for part in parts]
+            gains[row, column] = 100 * (1 - loss(np.concatenate(quantiles)) / loss(queries.frozen))
     return gains
 
 
@@ -128,7 +121,8 @@ def main() -> None:
         chosen = np.random.default_rng(0).permutation(len(series))[:MOST_SERIES]
         with threadpool_limits(1):
             gains = ablate([series[index] for index in chosen], args.windows, backbone)
-        print(f"| {name} |", " | ".join(f"{gain:.1f}" for gain in gains.values()), "|", flush=True)
+        for label, row in zip((name, f"{name}, new"), gains, strict=True):
+            print(f"| {label} |", " | ".join(f"{gain:.1f}" for gain in row), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -150,16 +150,14 @@ def commands(folder: Path, count: int) -> None:
 
 def fleet(folder: Path) -> None:
     """Every series sends a reading and asks for a forecast, in a request of its own."""
-    length, steps = CONTEXT + 100, 2
+    length, steps = HISTORY, 2
     data = records(FLEET, length + steps)
     with serving(folder) as (client, process):
         base = f"{client.base_url}{URL}"
         client.put(URL, json={"step": STEP, "profile": "cgm"}).raise_for_status()
-        thousands = (range(first, first + 1000) for first in range(0, FLEET, 1000))
-        history = [
-            encoded({"series": [segment(data, s, 0, length) for s in part]}) for part in thousands
-        ]
-        post_all(f"{base}/readings", history)
+        for first in range(0, FLEET, 100):
+            history = [segment(data, s, 0, length) for s in range(first, first + 100)]
+            post_all(f"{base}/readings", [encoded({"series": history})])
         client.post(f"{URL}/fit", json={}).raise_for_status()
         meters.wait_until_idle(client)
         method = client.get(URL).json()["corrector"]["method"]

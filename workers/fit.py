@@ -6,17 +6,20 @@ from dataclasses import asdict, dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from app.arrays import Floats, Ints
 from app.correction.corrector import UNTRAINED, Corrector, pack_corrector
-from app.correction.windows import Library
+from app.correction.windows import FittedMethod, Library
 from app.errors import NotFound
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.learned import Learned
+from app.service.spec import Spec
 from app.store import collections, correctors, scrubs, windows
 from app.store import series as series_store
 from workers.backfill import backfill
-from workers.selection import Trial, select
+from workers.selection import Selection, Trial, select
 from workers.stored_examples import load_examples
 from workers.training.batches import at_most, correct_in_batches
 from workers.training.examples import Examples, Progress, Split, Trained, split_in_time
@@ -29,6 +32,7 @@ TRAINERS = {
     "spm": ("workers.training.spm:train_spm", 0.1),
     "blend": ("workers.training.blend:train_blend", 0.7),
 }
+TRY_PRIOR = "workers.training.blend:try_prior"
 FEWEST_HELD_OUT, MOST_HELD_OUT = 10, 3000
 BACKFILL_SHARE = 0.4
 
@@ -95,15 +99,20 @@ def _train(
     selection = select(Trial(examples.take(split.held_out)), forecasts, collection.spec)
 
     methods = {name: each.method for name, each in trained.items()} | borrowed
+    if found := _try_prior(examples, library, selection, collection.spec):
+        methods["blend"], selection = found
     report = {
         "method": selection.choice,
         "fitted": sorted(methods),
         "gate_from": collection.spec.gate_from,
         "windows": len(examples),
-        "held_out": len(split.held_out),
+        "held_out": selection.windows,
         "trials": {name: asdict(verdict) for name, verdict in selection.verdicts.items()},
         "vetoed_for_lows": selection.vetoed,
     }
+    if found:
+        newest = correct_in_batches(methods["blend"], examples.queries, split.held_out, library)
+        forecasts["blend"] = newest.quantiles
     chosen = forecasts.get(selection.choice, examples.queries.frozen[split.held_out])
     return Fitted(
         pack_corrector(selection.choice, {**methods, **selection.crossings}),
@@ -125,6 +134,20 @@ def _train_methods(
                 trained[name] = result
         done += share
     return trained
+
+
+def _try_prior(
+    examples: Examples, library: Library, first: Selection, spec: Spec
+) -> tuple[FittedMethod, Selection] | None:
+    """A few held-out windows can prove nothing. The prior has seen none, so all can judge it."""
+    if "blend" not in first.verdicts or "blend" in (first.choice, *first.vetoed):
+        return None
+    examples = examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT))
+    untrained: Trained = resolve_name(TRY_PRIOR)(examples, library)
+    second = select(Trial(examples), {"blend": untrained.held_out.quantiles}, spec)
+    if second.gain <= first.gain:
+        return None
+    return untrained.method, replace(second, verdicts=first.verdicts | second.verdicts)
 
 
 def _borrowed_gate(service: Service, collection: Collection) -> dict[str, Any]:

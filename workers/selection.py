@@ -39,6 +39,11 @@ class Selection:
     verdicts: dict[str, Verdict]
     crossings: dict[str, Crossing]  # `frozen` and `served`
     vetoed: list[str]  # those that won, but made the chance of a glucose low worse
+    windows: int
+
+    @property
+    def gain(self) -> float:
+        return self.verdicts[self.choice].gain if self.choice in self.verdicts else 0.0
 
 
 class Trial:
@@ -113,6 +118,7 @@ def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selecti
     frozen = trial.crossing(trial.queries.frozen, thresholds)
     winners = [name for name, verdict in verdicts.items() if verdict.wins]
     vetoed: list[str] = []
+    size = len(trial.truth)
     for name in sorted(winners, key=lambda name: -verdicts[name].gain):
         served = trial.crossing(forecasts[name], thresholds)
         if spec.unit:
@@ -122,5 +128,5 @@ def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selecti
             if worse_by.mean() > max(trial.standard_error(worse_by)[0], 1e-4):
                 vetoed.append(name)
                 continue
-        return Selection(name, verdicts, {"frozen": frozen, "served": served}, vetoed)
-    return Selection("frozen", verdicts, {"frozen": frozen, "served": frozen}, vetoed)
+        return Selection(name, verdicts, {"frozen": frozen, "served": served}, vetoed, size)
+    return Selection("frozen", verdicts, {"frozen": frozen, "served": frozen}, vetoed, size)

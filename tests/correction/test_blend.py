@@ -14,8 +14,7 @@ from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Frame
 from app.memory.memory import Memory
 from tests.memory.windows import ask, cut, remember, walks
-from workers.training.blend_learner import first_weights
-from workers.training.blend_table import tabulate
+from workers.training.blend import prior
 
 FRAME = Frame(step=3600, context=64, horizon=16)
 
@@ -26,13 +25,8 @@ def examples():
 
 
 @pytest.fixture(scope="module")
-def blend(examples):
-    random = np.random.default_rng(0)
-    table = tabulate(examples, gather(examples.queries, remember(examples)), 4, random)
-    weights = first_weights(table, random)
-    weights["head"] = random.normal(0, 0.05, weights["head"].shape)
-    weights = {name: values.astype(np.float32) for name, values in weights.items()}
-    return Blend(weights, 0.9, (1.1,) * len(LEVELS))
+def blend():
+    return Blend(prior(), 0.9, (1.1,) * len(LEVELS))
 
 
 def expert_medians(history, name, frame=FRAME):
@@ -72,12 +66,28 @@ def test_when_samples_have_gaps_then_their_quantiles_skip_them():
 
 @pytest.mark.parametrize(
     ("name", "period"),
-    [("last_days", 24), ("short_cycle", 3), ("long_cycle", 77), ("same_detail", 77)],
+    [
+        ("many_days", 24),
+        ("like_days", 24),
+        ("daily_autoregression", 24),
+        ("short_cycle", 3),
+        ("long_cycle", 77),
+        ("same_detail", 77),
+    ],
 )
 def test_when_a_record_repeats_then_the_expert_for_its_period_continues_it(name, period):
     pattern = np.sort(np.random.default_rng(0).normal(size=period))
     values = np.resize(pattern, 1016)
     np.testing.assert_allclose(expert_medians(values[:1000], name), values[1000:], atol=1e-4)
+
+
+@pytest.mark.parametrize(("day", "level"), [(21, 9), (23, 1), (24, 1), (25, 9)])
+def test_when_weekends_are_quiet_then_kindred_days_are_of_the_same_kind(day, level):
+    is_weekend = (np.arange(24 * day) // 24 + 3) % 7 >= 5
+    queries = ask(FRAME, [np.where(is_weekend, 1.0, 9.0)], origins=day * 86_400)
+    evidence = gather(queries, Memory(FRAME))
+    medians = evidence.unit * evidence.samples[0, EXPERTS.index("kindred_days"), 2]
+    np.testing.assert_allclose(queries.frozen[0, MEDIAN] + medians, level, atol=1e-4)
 
 
 def test_when_a_disk_fills_between_clean_ups_then_an_expert_continues_the_line():
@@ -143,3 +153,12 @@ def test_when_a_blend_is_saved_and_loaded_then_it_answers_the_same(blend, exampl
         Blend.from_files(files).correct(examples.queries, memory).quantiles,
         blend.correct(examples.queries, memory).quantiles,
     )
+
+
+def test_when_a_series_rests_at_one_value_then_the_outer_bands_hold_that_value():
+    history = np.where(np.arange(2000) % 500 < 40, 0.9, 0.3)
+    queries = ask(FRAME, [history[:1800]])
+    queries.frozen[:] = 0.3001 + (queries.frozen - 0.3) / 1e6
+    quantiles = Blend(prior()).correct(queries, Memory(FRAME)).quantiles[0]
+    assert (quantiles[1] < 0.3).all()
+    assert (quantiles[-2] > 0.3).all()

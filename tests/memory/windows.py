@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from app.correction.quantiles import MEDIAN, PROBITS
+from app.correction.quantiles import PROBITS
 from app.correction.windows import Queries
-from app.memory.memory import Memory, Records
+from app.memory.memory import Memory
+from workers.training import unstored
 from workers.training.examples import Examples
 
 
@@ -38,11 +39,7 @@ def cut(frame, values, *, stride=1):
 def as_records(examples, rows=None):
     """Ids are the windows' rows in `examples`."""
     ids = np.arange(len(examples)) if rows is None else np.asarray(rows)
-    chosen = examples.take(ids)
-    queries = chosen.queries
-    ends = queries.origins + queries.frame.horizon * queries.frame.step
-    residual = (chosen.truth - queries.frozen[:, MEDIAN]) / queries.descriptors.deviation[:, None]
-    return Records(ids, queries.series, ends, queries.descriptors, residual)
+    return unstored.as_records(examples.take(ids), ids)
 
 
 def remember(examples, rows=None):

@@ -60,6 +60,19 @@ def files_of(service, name):
         return correctors.files(connection, collection.row.corrector_id)
 
 
+def test_when_few_windows_are_held_out_for_every_method_then_all_judge_the_prior(service):
+    create(service)
+    values = wave(148, period=11)
+    send(service, stepped("a", values[:140]))
+    report = fit_now(service)["corrector"]
+    assert (report["method"], report["held_out"]) == ("blend", report["windows"])
+    forecast = ask(service, "a")
+    served, frozen = (
+        np.abs(f["point"] - values[140:]).mean() for f in (forecast, forecast["frozen"])
+    )
+    assert served < 0.5 * frozen
+
+
 def test_when_nothing_can_be_learned_then_auto_stays_frozen(service):
     create(service)
     send(service, stepped("a", np.random.default_rng(0).normal(size=1500).cumsum()))

@@ -2,35 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 from app.arrays import Floats, Ints
 from app.correction.blend.evidence import Evidence, gather
 from app.correction.blend.method import Blend
-from app.correction.windows import Library, Queries
+from app.correction.windows import Correction, Library, Queries
 from workers.training.batches import at_most, batches, join
-from workers.training.blend_calibration import calibrate
-from workers.training.blend_learner import Learner
-from workers.training.blend_table import Table, tabulate
-from workers.training.examples import Examples, Progress, Split, Trained
+from workers.training.blend_calibration import calibrate, fit_bands
+from workers.training.blend_learner import learn, mean_loss
+from workers.training.blend_table import tabulate_all, weigh_windows
+from workers.training.examples import Examples, Progress, Split, Trained, separate_horizons
 from workers.training.race import cut_older
 
 Gather = Callable[[Queries, Library], Evidence]
+Weights = dict[str, Floats]
 
+PRIOR = Path(__file__).with_name("blend_prior.safetensors")
 FEWEST_TO_FIT, FEWEST_TO_CHECK = 40, 4
-CHECKED = 0.15  # the newest share of the older windows, which decides when to stop
+CHECKED = 0.15  # the newest share of the older windows, which decides how much training to keep
 MOST_TO_CHECK = 2000
-MOST_CELLS = 640_000  # steps kept for training: about 230 MB
-# The updates after which the loss is checked. Small collections stop within the first few.
-CHECKS = (15, 30, 50, 80, 120, 180, 260, 360, 500, 700, 950, 1250, 1600)
-PATIENCE = 3
-# The check is noisy and the last pass has more to learn from, so near ties go to longer training.
-TOLERANCE = 0.003
-# The last fit has more windows and slows to a stop, so it takes this many times the updates.
-LAST_PASS, LAST_STAGES = 3, 10
-FEWEST_UPDATES, MOST_UPDATES = 240, 3500
-TEMPER = 0.9
+MOST_CELLS = 640_000  # steps kept for training: about 270 MB
+RATE = 2e-3
+# Overlapping windows teach the same lesson, so updates go by the separate horizons that they span.
+UPDATES_A_HORIZON, FEWEST_UPDATES, MOST_UPDATES = 0.7, 60, 1800
+# How much of the way from the prior to the trained weights is kept. A network soon knows a
+# collection's rare events by heart, and going only part of the way forgets those first.
+SHARES = (0.3, 0.5, 0.7, 0.85, 1.0)
+# The last training has more to learn from than the one that is checked, so near ties keep more.
+NEAR_TIE = 0.002
+
+
+@cache
+def prior() -> Weights:
+    """The network as trained on simulated series, by `workers.prior`."""
+    return safetensors.numpy.load_file(PRIOR)
 
 
 def train_blend(
@@ -39,68 +49,69 @@ def train_blend(
     fit, check = cut_older(examples.queries, split, (1 - CHECKED,))
     if len(fit) < FEWEST_TO_FIT:
         return None
-    random = np.random.default_rng(0)
+
+    def find(queries: Queries) -> Evidence:
+        return gather(queries, library)
+
     places = min(examples.queries.frame.horizon, max(MOST_CELLS // len(examples), 8))
-    pieces = []
-    for batch in batches(np.arange(len(examples))):
-        chosen = examples.take(batch)
-        pieces.append(tabulate(chosen, gather(chosen.queries, library), places, random))
-        progress(0.25 * float(batch[-1]) / len(examples))
-    table = join(pieces)
-    del pieces
+    table = tabulate_all(examples, find, places, lambda done: progress(0.25 * done))
     usable = np.flatnonzero(table.unit > 0)
     fit, check = np.intersect1d(fit, usable), np.intersect1d(check, usable)
     if len(fit) < FEWEST_TO_FIT or len(check) < FEWEST_TO_CHECK:
         return None
 
-    def calibrated(rows: Ints, importance: Floats) -> Blend:
-        rows = at_most(rows, max(MOST_TO_CHECK * 64 // max(examples.queries.frame.horizon, 64), 1))
-        evidence = join([gather(examples.queries.take(part), library) for part in batches(rows)])
-        return calibrate(Blend(learner.snapshot()), examples.take(rows), evidence, importance[rows])
+    def trained_on(rows: Ints, begun: float) -> Weights:
+        updates = UPDATES_A_HORIZON * separate_horizons(examples.queries.take(rows))
+        return learn(
+            table,
+            weigh_windows(examples, table, rows),
+            prior(),
+            updates=int(np.clip(updates, FEWEST_UPDATES, MOST_UPDATES)),
+            rate=RATE,
+            dropout=1,
+            progress=lambda done: progress(begun + 0.35 * done),
+        )
 
-    learner = Learner(table, random)
-    importance = weigh_windows(examples, table, np.union1d(fit, check))
-    apart = clear_of(examples.queries, fit, check)
-    updates = learn_until_worse(
-        learner, apart, check, importance, lambda share: progress(0.25 + 0.2 * share)
-    )
-    earlier = calibrated(check, importance)
-    parts = map(examples.queries.take, batches(split.held_out))
-    held_out = join([earlier.weigh(queries, gather(queries, library)) for queries in parts])
+    def settle(rows: Ints) -> tuple[float, Blend]:
+        """The share to keep of the first training, and the blend calibrated with it."""
+        importance = weigh_windows(examples, table, np.union1d(fit, rows))
+        rows = _checkable(rows, examples)
+        losses = np.array([mean_loss(table, importance, part_way(first, s), rows) for s in SHARES])
+        share = SHARES[np.flatnonzero(losses <= (1 + NEAR_TIE) * losses.min())[-1]]
+        evidence = join([find(examples.queries.take(part)) for part in batches(rows)])
+        blend = Blend(part_way(first, share))
+        return share, calibrate(blend, examples.take(rows), evidence, importance[rows])
 
-    importance = weigh_windows(examples, table, usable)
-    settled = calibrated(np.setdiff1d(usable, fit), importance)
-    # Starting afresh did better than going on from weights that already knew the older windows.
-    learner, updates = Learner(table, random), min(LAST_PASS * updates, most_updates(usable))
-    for stage in range(LAST_STAGES):
-        progress(0.5 + 0.5 * stage / LAST_STAGES)
-        learner.learn(usable, importance, -(-updates // LAST_STAGES), 1 - stage / LAST_STAGES)
+    first = trained_on(clear_of(examples.queries, fit, check), 0.25)
+    held_out = _forecast(settle(check)[1], examples, split.held_out, find)
+    share, settled = settle(np.setdiff1d(usable, fit))
+    weights = part_way(trained_on(usable, 0.65), share)
     progress(1.0)
-    return Trained(replace(settled, weights=learner.snapshot()), held_out)
+    return Trained(replace(settled, weights=weights), held_out)
 
 
-def learn_until_worse(
-    learner: Learner, fit: Ints, check: Ints, importance: Floats, progress: Progress
-) -> int:
-    """Leave the learner with the last weights that did well on `check`; return their updates."""
-    check = at_most(check, MOST_TO_CHECK)
-    least, best, kept = np.inf, 0, learner.snapshot()
-    for index, (before, done) in enumerate(zip((0, *CHECKS), CHECKS, strict=False)):
-        learner.learn(fit, importance, done - before, 1 - 0.6 * before / CHECKS[-1])
-        progress(done / CHECKS[-1])
-        loss = learner.loss(check, importance)
-        least = min(least, loss)
-        if loss <= least * (1 + TOLERANCE):
-            best, kept = index, learner.snapshot()
-        if index - best >= PATIENCE or done >= most_updates(fit) // 2:
-            break
-    learner.restore(kept)
-    return CHECKS[best]
+def try_prior(examples: Examples, library: Library) -> Trained:
+    """The prior has seen no window, so all are held out. Only its bands are fitted afterwards."""
+    find, rows = partial(gather, library=library), np.arange(len(examples))
+    untrained, some = Blend(prior()), _checkable(rows, examples)
+    evidence = join([find(examples.queries.take(part)) for part in batches(some)])
+    fitted = fit_bands(untrained, examples.take(some), evidence)
+    return Trained(fitted, _forecast(untrained, examples, rows, find))
 
 
-def most_updates(rows: Ints) -> int:
-    """A few windows are soon known by heart, and a fit of them should be quick."""
-    return min(max(len(rows) // 4, FEWEST_UPDATES), MOST_UPDATES)
+def part_way(trained: Weights, share: float) -> Weights:
+    return {name: start + share * (trained[name] - start) for name, start in prior().items()}
+
+
+def _checkable(rows: Ints, examples: Examples) -> Ints:
+    return at_most(rows, max(MOST_TO_CHECK * 64 // max(examples.queries.frame.horizon, 64), 1))
+
+
+def _forecast(
+    blend: Blend, examples: Examples, rows: Ints, find: Callable[[Queries], Evidence]
+) -> Correction:
+    parts = map(examples.queries.take, batches(rows))
+    return join([blend.weigh(queries, find(queries)) for queries in parts])
 
 
 def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:
@@ -114,17 +125,3 @@ def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:
     ends = queries.origins[fit] + queries.frame.horizon * queries.frame.step
     clear = fit[ends <= begins[member[fit]]]
     return clear if len(clear) >= max(FEWEST_TO_FIT, len(fit) // 2) else fit
-
-
-def weigh_windows(examples: Examples, table: Table, rows: Ints) -> Floats:
-    """What an error of one unit costs in each of `rows`, as a share of its series' deviation."""
-    series, truth = examples.queries.series[rows], examples.truth[rows]
-    unit = table.unit[rows]
-    scaled = np.empty(len(rows))
-    order = np.argsort(series)
-    for own in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
-        scaled[own] = unit[own] / max(np.nanstd(truth[own]), np.median(unit[own]) / 2)
-    importance = np.zeros(len(examples))
-    # Untempered, a few large bursts would be most of the loss, and be learned by heart.
-    importance[rows] = scaled**TEMPER / np.mean(scaled**TEMPER)
-    return importance

@@ -7,22 +7,25 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
 from app.arrays import Floats, Ints
 from app.correction.blend import mixture, network
-from app.correction.quantiles import LEVELS
+from app.correction.quantiles import LEVELS, MEDIAN
 from workers.training.blend_table import Table
+from workers.training.examples import Progress
 
-WIDTH, WINDOW_WIDTH = 96, 64
 # An update looks at so many windows, and at so many steps of each.
 WINDOWS, PLACES = 256, 4
-RATE, DECAY, WARM_UP = 3e-3, 0.1, 30
+DECAY, WARM_UP = 0.1, 30
 AVERAGING = 0.01
 # Nearby windows are near copies, so there are far fewer lessons than windows.
 DROPOUT = {"window": 0.3, "context": 0.3, "steps": 0.1, "hidden": 0.2, "head": 0.2}
 MASK_SIZE = 1 << 20
 # The tails have little loss of their own, and the lower one is what glucose alerts read.
 LEVEL_WEIGHTS = (3, 1.5, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2)
+# A little squared error makes the median hedge where a miss would be large.
+SQUARED, SQUARED_UP_TO = 0.05, 8.0
 
 
 @contextmanager
@@ -70,105 +73,95 @@ class TorchOps(network.Ops):
 class DroppingOps(TorchOps):
     """Masks are cut from one long draw, because fresh ones cost as much as the layers do."""
 
-    def __init__(self, random: np.random.Generator) -> None:
+    def __init__(self, random: np.random.Generator, strength: float) -> None:
         self._random = random
         draw = torch.from_numpy(random.random(MASK_SIZE, np.float32))
-        self._masks = {name: (draw > rate) / (1 - rate) for name, rate in DROPOUT.items()}
+        rates = {name: strength * rate for name, rate in DROPOUT.items()}
+        self._masks = {name: (draw > rate) / (1 - rate) for name, rate in rates.items()}
 
     def thin(self, values: Tensor, layer: str) -> Tensor:
         start = int(self._random.integers(MASK_SIZE - values.numel()))
         return values * self._masks[layer].as_strided(values.shape, values.stride(), start)
 
 
-class Learner:
-    """Its forecasts are those of a running average of its weights."""
-
-    def __init__(self, table: Table, random: np.random.Generator) -> None:
-        self._table, self._random, self._updates = table, random, 0
-        self._dropping = DroppingOps(random)
-        self._weights = {
-            name: torch.tensor(values, dtype=torch.float32, requires_grad=True)
-            for name, values in first_weights(table, random).items()
-        }
-        self._average = {name: values.detach().clone() for name, values in self._weights.items()}
-        groups = [
-            {"params": [values], "weight_decay": 0.0 if name.endswith("bias") else DECAY}
-            for name, values in self._weights.items()
-        ]
-        self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-
-    @one_thread()
-    def learn(self, rows: Ints, importance: Floats, updates: int, pace: float) -> None:
-        # Drawing the costly windows more often steadies the gradient.
-        odds = np.sqrt(importance[rows])
-        drawn = self._random.choice(len(rows), (updates, WINDOWS), p=odds / odds.sum())
-        cost = odds * odds.mean()
-        for batch in drawn:
-            self._updates += 1
-            for group in self._optimizer.param_groups:
-                group["lr"] = RATE * pace * min(self._updates / WARM_UP, 1)
-            places = self._random.integers(self._table.truth.shape[1], size=(PLACES, WINDOWS))
-            self._optimizer.zero_grad()
-            self._loss(self._dropping, self._weights, rows[batch], places, cost[batch]).backward()
-            torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0, foreach=True)
-            self._optimizer.step()
-            for name, average in self._average.items():
-                share = max(AVERAGING, 4 / (4 + self._updates))
-                average.lerp_(self._weights[name].detach(), share)
-
-    @one_thread()
-    def loss(self, rows: Ints, importance: Floats) -> float:
-        places, total = np.arange(min(self._table.truth.shape[1], 12))[:, None], 0.0
-        for batch in np.array_split(rows, len(rows) // 128 + 1):
-            loss = self._loss(TorchOps(), self._average, batch, places, importance[batch])
-            total += len(batch) * loss.item()
-        return total / len(rows)
-
-    def snapshot(self) -> dict[str, Floats]:
-        return {name: values.numpy().copy() for name, values in self._average.items()}
-
-    def restore(self, snapshot: dict[str, Floats]) -> None:
-        for name, values in snapshot.items():
-            self._average[name].copy_(torch.from_numpy(values))
-            self._weights[name].data.copy_(self._average[name])
-
-    def _loss(
-        self, ops: TorchOps, weights: network.Weights, rows: Ints, places: Ints, cost: Floats
-    ) -> Tensor:
-        table, repeats = self._table, len(places)
-        cells = torch.from_numpy((rows * table.truth.shape[1] + places).ravel())
-
-        def at_cells(values: Floats) -> Tensor:
-            return torch.from_numpy(values).flatten(0, 1).index_select(0, cells).float()
-
-        inputs = network.Inputs(
-            window=torch.from_numpy(table.window[rows]).T,
-            errors=torch.from_numpy(table.errors[rows]).permute(1, 2, 0).repeat(1, 1, repeats),
-            steps=at_cells(table.steps).T,
-            points=at_cells(table.points),
-            gaps=at_cells(table.gaps).T.contiguous(),
-        )
-        context = network.read_window(ops, weights, inputs.window).repeat(1, repeats)
-        error = at_cells(table.truth) - network.forecast(ops, weights, context, inputs)
-        slope = torch.tensor(LEVELS)[:, None] - (error < 0).float()
-        slope *= torch.tensor(LEVEL_WEIGHTS)[:, None]
-        return 2 * (error * (slope * torch.from_numpy(cost).float().repeat(repeats))).mean()
+@one_thread()
+def learn(
+    table: Table,
+    importance: Floats,
+    start: network.Weights,
+    *,
+    updates: int,
+    rate: float,
+    dropout: float,
+    progress: Progress,
+) -> dict[str, Floats]:
+    """A running average of the weights, trained on the windows that have any `importance`."""
+    random = np.random.default_rng(0)
+    ops = DroppingOps(random, dropout)
+    average = {name: torch.tensor(values, dtype=torch.float32) for name, values in start.items()}
+    weights = {name: values.clone().requires_grad_() for name, values in average.items()}
+    groups = [
+        {"params": [values], "weight_decay": 0.0 if name.endswith("bias") else DECAY}
+        for name, values in weights.items()
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    # Drawing the costly windows more often steadies the gradient.
+    odds = np.sqrt(importance)
+    drawn = random.choice(len(odds), (updates, WINDOWS), p=odds / odds.sum())
+    usual_odds = odds[odds > 0].mean()
+    for done, rows in enumerate(drawn):
+        if done % 100 == 0:
+            progress(done / updates)
+        for group in optimizer.param_groups:
+            group["lr"] = rate * (1 - 0.95 * done / updates) * min((done + 1) / WARM_UP, 1)
+        places = random.integers(table.truth.shape[1], size=(PLACES, WINDOWS))
+        optimizer.zero_grad()
+        losses = _losses(ops, weights, table, rows, places, importance[rows])
+        (losses * torch.from_numpy(usual_odds / odds[rows])).mean().backward()
+        torch.nn.utils.clip_grad_norm_(weights.values(), 1.0, foreach=True)
+        optimizer.step()
+        for name, values in average.items():
+            values.lerp_(weights[name].detach(), max(AVERAGING, 4 / (5 + done)))
+    return {name: values.numpy() for name, values in average.items()}
 
 
-def first_weights(table: Table, random: np.random.Generator) -> dict[str, Floats]:
-    """Random inner layers, and a last one that gives half of the weight to the backbone."""
-    shapes = {
-        "window": (WINDOW_WIDTH, table.window.shape[1]),
-        "context": (WIDTH, WINDOW_WIDTH),
-        "steps": (WIDTH, table.steps.shape[2]),
-        "hidden": (WIDTH, WIDTH),
-        "head": (sum(network.HEAD_ROWS), WIDTH),
-    }
-    weights: dict[str, Floats] = {}
-    for name, (outputs, inputs) in shapes.items():
-        weights[name] = random.normal(0, 0.6 / inputs**0.5, (outputs, inputs))
-        if name != "steps":
-            weights[f"{name}_bias"] = np.zeros((outputs, 1))
-    weights["head"][:] = 0
-    weights["head_bias"][0] = 3
-    return weights
+@one_thread()
+def mean_loss(table: Table, importance: Floats, weights: network.Weights, rows: Ints) -> float:
+    tensors = {name: torch.from_numpy(values) for name, values in weights.items()}
+    places = np.arange(min(table.truth.shape[1], 16))[:, None]
+    parts = np.array_split(rows, len(rows) // 128 + 1)
+    losses = [_losses(TorchOps(), tensors, table, own, places, importance[own]) for own in parts]
+    return torch.cat(losses).mean().item()
+
+
+def _losses(
+    ops: TorchOps,
+    weights: network.Weights,
+    table: Table,
+    rows: Ints,
+    places: Ints,
+    importance: Floats,
+) -> Tensor:
+    """Of each of `rows`, over its `places` [place, row]."""
+    repeats = len(places)
+    cells = torch.from_numpy((rows * table.truth.shape[1] + places).ravel())
+
+    def at_cells(values: Floats) -> Tensor:
+        return torch.from_numpy(values).flatten(0, 1).index_select(0, cells).float()
+
+    inputs = network.Inputs(
+        window=torch.from_numpy(table.window[rows]).T,
+        errors=torch.from_numpy(table.errors[rows]).permute(1, 2, 0).repeat(1, 1, repeats),
+        steps=at_cells(table.steps).T,
+        points=at_cells(table.points),
+        gaps=at_cells(table.gaps).T.contiguous(),
+    )
+    context = network.read_window(ops, weights, inputs.window).repeat(1, repeats)
+    error = at_cells(table.truth) - network.forecast(ops, weights, context, inputs)
+    error = error * torch.from_numpy(importance).float().repeat(repeats)
+    slope = torch.tensor(LEVELS)[:, None] - (error < 0).float()
+    pinball = 2 * (error * slope * torch.tensor(LEVEL_WEIGHTS)[:, None]).mean(0)
+    squared = huber_loss(
+        error[MEDIAN], torch.zeros(len(cells)), reduction="none", delta=SQUARED_UP_TO
+    )
+    return (pinball + SQUARED * squared).view(repeats, -1).mean(0)

@@ -1,14 +1,19 @@
 """The blend's training data: a sample of each window's steps, packed for quick drawing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.correction.blend.evidence import FARTHEST, Evidence
 from app.correction.blend.network import encode
 from app.correction.quantiles import MEDIAN
-from workers.training.examples import Examples
+from app.correction.windows import Queries
+from workers.training.batches import batches, join
+from workers.training.examples import Examples, Progress
+
+TEMPER = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,3 +47,28 @@ def tabulate(
         np.nan_to_num(truth[rows, chosen]).clip(-FARTHEST, FARTHEST).astype(np.float32),
         np.where(evidence.usable & (count[:, 0] > 0), evidence.unit, 0.0),
     )
+
+
+def tabulate_all(
+    examples: Examples, find: Callable[[Queries], Evidence], places: int, progress: Progress
+) -> Table:
+    random, pieces = np.random.default_rng(0), []
+    for batch in batches(np.arange(len(examples))):
+        chosen = examples.take(batch)
+        pieces.append(tabulate(chosen, find(chosen.queries), places, random))
+        progress(float(batch[-1]) / len(examples))
+    return join(pieces)
+
+
+def weigh_windows(examples: Examples, table: Table, rows: Ints) -> Floats:
+    """What an error of one unit costs in each of `rows`, as a share of its series' deviation."""
+    series, truth = examples.queries.series[rows], examples.truth[rows]
+    unit = table.unit[rows]
+    scaled = np.empty(len(rows))
+    order = np.argsort(series)
+    for own in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
+        scaled[own] = unit[own] / max(np.nanstd(truth[own]), np.median(unit[own]) / 2)
+    importance = np.zeros(len(examples))
+    # Untempered, a few large bursts would be most of the loss, and be learned by heart.
+    importance[rows] = scaled**TEMPER / np.mean(scaled**TEMPER)
+    return importance

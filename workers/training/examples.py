@@ -59,3 +59,9 @@ def split_in_time(queries: Queries) -> Split:
     ends = queries.origins + queries.frame.horizon * queries.frame.step
     part[(part < 3) & (ends > held_out_from[member])] = -1
     return Split(*(np.flatnonzero(part == index) for index in range(4)))
+
+
+def separate_horizons(queries: Queries) -> int:
+    """About how many of the windows could be kept if none might overlap another."""
+    spans = queries.origins // (queries.frame.horizon * queries.frame.step)
+    return len(np.unique(np.column_stack([queries.series, spans]), axis=0))

@@ -14,6 +14,7 @@ from app.timeline import DAY
 EXPERTS = ("frozen", "neighbors", *RECORD_EXPERTS)
 KEY, NEIGHBORS = "recent", 32
 FEWEST_VALUES = 8
+THURSDAY = 3  # the weekday on which Unix time begins
 # No value counts as farther away than this many units, so half precision holds every difference.
 FARTHEST = 1e4
 
@@ -32,6 +33,7 @@ class Evidence:
     clock: Floats  # [query, feature, step]
     window: Floats  # [query, feature]
     unit: Floats  # [query]: float64
+    reach: Floats  # [query]: the record's mean distance from its newest value
     usable: Bools  # [query]: the record varies and is long enough
     neighbors: Ints  # [query]
 
@@ -50,9 +52,15 @@ def gather(queries: Queries, library: Library) -> Evidence:
     samples = np.empty((count, len(EXPERTS), len(FROZEN_ROWS), frame.horizon), np.float32)
     hindcasts = np.tile(UNSCORED, (count, len(EXPERTS), 1))
     latest = np.empty((count, len(SHAPE_LAGS)), np.float32)
+    traits = np.empty((count, len(kernels.TRAIT_SPANS), kernels.TRAITS), np.float32)
+    midway = queries.origins + queries.utc_offsets + frame.horizon * frame.step // 2
+    weekdays = ((midway // DAY + THURSDAY) % 7).tolist()
+    reach = np.empty(count, np.float32)
     for row, record in enumerate(records):
         kernels.summarize(residuals[row, : found.count[row]].astype(np.float32), samples[row, 1])
-        filled = read_record(record, frame, samples[row, 2:], hindcasts[row, 2:])
+        filled = read_record(record, frame, weekdays[row], samples[row, 2:], hindcasts[row, 2:])
+        kernels.describe(filled, traits[row])
+        reach[row] = np.abs(filled).mean()
         latest[row] = filled.take(len(filled) - 1 - SHAPE_LAGS, mode="clip")
     samples[:, 0] = frozen[:, FROZEN_ROWS]
     samples[:, 2:] -= median[:, None, None]
@@ -61,11 +69,11 @@ def gather(queries: Queries, library: Library) -> Evidence:
 
     nearest = np.where(found.count > 0, found.distance[:, 0], 0)
     length = np.log([len(record) / frame.context for record in records])
-    window = np.column_stack([latest, deviation, nearest, found.count / NEIGHBORS, length])
-    clock = read_clock(queries)
-    return Evidence(
-        samples, hindcasts, frozen, clock, window.astype(np.float32), unit, usable, found.count
-    )
+    shape = np.tile(np.log([frame.step / 300, frame.horizon / 64]) / 2, (count, 1))
+    memory = nearest, found.count / NEIGHBORS
+    window = np.column_stack([latest, deviation, *memory, length, shape, *traits.swapaxes(0, 1)])
+    clock, window = read_clock(queries), window.astype(np.float32)
+    return Evidence(samples, hindcasts, frozen, clock, window, unit, reach, usable, found.count)
 
 
 def normalize(queries: Queries) -> tuple[list[Floats], Floats, Floats, Bools]:

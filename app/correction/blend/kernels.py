@@ -13,6 +13,8 @@ SAMPLE_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 SAMPLE_PROBITS = probits(SAMPLE_LEVELS)
 HINDCAST = 96
 HINDCAST_SCORES = 5
+# Of each span: its mean, lowest and highest value, and the logarithm of its mean change.
+TRAIT_SPANS, TRAITS = (4, 16, 64, 288, 1024, 4096), 4
 
 
 @kernel
@@ -216,3 +218,46 @@ def autoregress(values: Floats, order: int, quantiles: Floats) -> None:
         variance += noise * shock**2
         for index, probit in enumerate(SAMPLE_PROBITS):
             quantiles[index, step] = mean + value + probit * np.sqrt(variance)
+
+
+@kernel
+def autoregress_daily(values: Floats, day: int, order: int, quantiles: Floats) -> None:
+    """Continue the usual day, and by an autoregression what the newest values add to it."""
+    if day < 4 or len(values) < 2 * day:
+        quantiles[:] = np.nan
+        return
+    mean, total = np.zeros(day, np.float32), np.float32(0)
+    for back in range(len(values) // day):
+        weight, one = np.float32(0.92**back), values[len(values) - (back + 1) * day :]
+        total += weight
+        for i in range(day):
+            mean[i] += weight * one[i]
+    # Few days make a rough mean, so it is smoothed over about half an hour on either side.
+    reach = day // 48 + 1
+    around, usual = np.concatenate((mean[-reach:], mean, mean[:reach])), np.zeros(day, np.float32)
+    for shift in range(1, 2 * reach):
+        weight, one = np.float32((reach - abs(shift - reach)) / reach**2 / total), around[shift:]
+        for i in range(day):
+            usual[i] += weight * one[i]
+    rest = values[-2048:].copy()
+    for i in range(len(rest)):
+        rest[i] -= usual[(i - len(rest)) % day]
+    autoregress(rest, order, quantiles)
+    for step in range(quantiles.shape[1]):
+        quantiles[:, step] += usual[step % day]
+
+
+@kernel
+def describe(filled: Floats, traits: Floats) -> None:
+    """Put TRAITS of the newest slots into `traits` [TRAIT_SPANS, TRAITS], shortest span first."""
+    backwards = filled[::-1].copy()
+    total = change = low = high = np.float32(0)
+    done = 1
+    for index, span in enumerate(TRAIT_SPANS):
+        for back in range(done, min(span, len(filled))):
+            total += backwards[back]
+            change += abs(backwards[back] - backwards[back - 1])
+            low, high = min(low, backwards[back]), max(high, backwards[back])
+        done = min(span, len(filled))
+        traits[index, 0], traits[index, 1], traits[index, 2] = total / done, low, high
+        traits[index, 3] = np.log(change / done + 0.01) / 3

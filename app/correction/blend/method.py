@@ -10,12 +10,15 @@ import safetensors.numpy
 from app.arrays import Floats
 from app.correction.blend import network
 from app.correction.blend.evidence import Evidence, gather
-from app.correction.quantiles import LEVELS, MEDIAN
+from app.correction.quantiles import LEVELS, MEDIAN, PROBITS, at_probits
 from app.correction.windows import Correction, Library, Queries
 
 WEIGHTS, SETTINGS = "blend.safetensors", "blend.json"
 APPLIED = "blended with the series' own record and the errors of similar windows"
 LACKING = "the record is too short or too flat to add anything to the backbone's forecast"
+# On a series that rests at one value, the bands shrink to nothing and miss it by a hair. No loss
+# notices, so the outer two are widened by these shares of the record's reach.
+MARGINS = np.array([-0.01, -0.005, *[0] * (len(LEVELS) - 4), 0.005, 0.01], np.float32)[:, None]
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Blend:
 
     weights: dict[str, Floats]  # the network's
     trust: float = 1.0  # how far forecasts move from the frozen ones to the network's
-    stretch: tuple[float, ...] = (1.0,) * len(LEVELS)  # of each level's distance from the median
+    stretch: tuple[float, ...] = (1.0,) * len(LEVELS)  # of each level's probit
 
     def correct(self, queries: Queries, library: Library) -> Correction:
         return self.weigh(queries, gather(queries, library))
@@ -49,8 +52,7 @@ class Blend:
 
     def place(self, queries: Queries, evidence: Evidence, proposed: Floats) -> Floats:
         mixed = evidence.frozen + self.trust * (proposed - evidence.frozen)
-        median = mixed[:, MEDIAN, None]
-        moves = median + np.array(self.stretch)[:, None] * (mixed - median)
+        moves = at_probits(mixed + MARGINS * evidence.reach[:, None, None], PROBITS * self.stretch)
         return queries.bounded(
             queries.frozen[:, MEDIAN, None] + evidence.unit[:, None, None] * moves
         )

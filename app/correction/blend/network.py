@@ -21,8 +21,9 @@ Array = Any
 Weights = Mapping[str, Array]
 
 GAPS = len(LEVELS) - 1
-# The last layer: votes, the cost of each hindcast error, a shift, and three settings for the gaps.
-HEAD_ROWS = (len(EXPERTS), 3, 1, GAPS, 4, 4)
+# The last layer: votes, the cost of each hindcast error, a pull toward each expert, a shift, and
+# three settings for the gaps.
+HEAD_ROWS = (len(EXPERTS), 3, len(EXPERTS), 1, GAPS, 4, 4)
 # Adds up the gaps between quantiles, outwards from the median.
 LADDER = np.tri(len(LEVELS), GAPS, -1, np.float32) - (np.arange(GAPS) < MEDIAN)
 # Turns the means of the mixture's slices into gaps. The outermost are guesses, to be stretched.
@@ -31,6 +32,7 @@ SLICE_GAPS[[1, -2]] /= 2
 # Shares four settings among the gaps, in a normal distribution's proportions.
 SHARES = np.repeat(np.eye(4, dtype=np.float32), (4, 2, 2, 4), axis=0)
 SHARES *= np.array([0.9, 0.48, 0.58, 0.42, 0.52, 0.48, 0.48, 0.52, 0.42, 0.58, 0.48, 0.9])[:, None]
+CENTERS = slice(len(SAMPLE_LEVELS) // 2, None, len(SAMPLE_LEVELS))
 # Errors and spreads under this many units are hardly told apart.
 SMALL = 0.02
 
@@ -107,7 +109,7 @@ def forecast(ops: Ops, weights: Weights, context: Array, inputs: Inputs) -> Arra
     """Quantiles [..., LEVELS, column], from the frozen median in units."""
     hidden = ops.relu(weights["steps"] @ ops.thin(inputs.steps, "steps") + context)
     hidden = hidden + ops.relu(layer(ops, weights, "hidden", hidden))
-    votes, strictness, shift, stretch, keep, extra = ops.split(
+    votes, strictness, pulls, shift, stretch, keep, extra = ops.split(
         layer(ops, weights, "head", hidden), HEAD_ROWS
     )
     slices = ops.mix(inputs.points, votes - (strictness[..., None, :] * inputs.errors).sum(-3))
@@ -117,8 +119,12 @@ def forecast(ops: Ops, weights: Weights, context: Array, inputs: Inputs) -> Arra
     own = own + shares @ ops.exp(extra.clip(-12, 5) - 3)
     kept = 1 / (1 + ops.exp((4 - 2 * shares @ keep).clip(-20, 20)))
     gaps = (own + kept * (inputs.gaps - own)) * ops.exp(stretch.clip(-8, 5))
-    center = slices[..., middle, None, :] + shift * gaps[..., 4:8, :].sum(-2)[..., None, :]
-    return center + ops.constant(LADDER) @ gaps
+    # A mixture can only choose among its experts. Pulls add and subtract them, within the band.
+    center, band = slices[..., middle, None, :], gaps[..., 2:-2, :].sum(-2)[..., None, :]
+    apart = inputs.points[..., CENTERS].swapaxes(-1, -2) - center
+    pulled = (pulls * apart / (10 + abs(apart) * (5 / (band + 1e-3)))).sum(-2)[..., None, :]
+    shifted = shift * gaps[..., 4:8, :].sum(-2)[..., None, :]
+    return center + pulled + shifted + ops.constant(LADDER) @ gaps
 
 
 def layer(ops: Ops, weights: Weights, name: str, values: Array) -> Array:

@@ -14,16 +14,18 @@ from app.correction.blend.kernels import HINDCAST, SAMPLE_LEVELS, kernel
 from app.correction.windows import Frame
 from app.timeline import DAY
 
-CALENDAR_EXPERTS = ("last_days", "many_days", "near_days", "weeks", "moved_days", "joined_days")
+DAY_EXPERTS = ("many_days", "near_days", "kindred_days", "like_days")
+CALENDAR_EXPERTS = (*DAY_EXPERTS, "hours", "weeks", "moved_days", "joined_days")
 LEVEL_EXPERTS = ("last", "latest", "usual")
 CYCLE_EXPERTS = ("short_cycle", "long_cycle")
 ANALOGUE_EXPERTS = ("same_detail", "moved_detail", "same_stretch", "same_state", "joined_state")
-AUTOREGRESSIONS = ("short_autoregression", "middle_autoregression", "long_autoregression")
+AUTOREGRESSIONS = ("daily_autoregression", "short_autoregression", "long_autoregression")
 LAG_EXPERTS = CALENDAR_EXPERTS + LEVEL_EXPERTS + CYCLE_EXPERTS + ANALOGUE_EXPERTS
 RECORD_EXPERTS = LAG_EXPERTS + AUTOREGRESSIONS
 SHORT_CYCLE, LONG_CYCLE, SAME_DETAIL, MOVED_DETAIL, SAME_STRETCH, SAME_STATE, JOINED_STATE = map(
     LAG_EXPERTS.index, CYCLE_EXPERTS + ANALOGUE_EXPERTS
 )
+MANY_DAYS, LIKE_DAYS = map(LAG_EXPERTS.index, ("many_days", "like_days"))
 # These experts' copies are first moved to the level of so many of the newest slots.
 MATCHED_SLOTS = {"moved_days": 32, "joined_days": 2, "moved_detail": 12, "joined_state": 1}
 SPANS = np.array([MATCHED_SLOTS.get(name, 0) for name in LAG_EXPERTS])
@@ -33,19 +35,21 @@ LONGEST_MATCH = 256
 NEVER = 1 << 30
 
 
-def read_record(record: Floats, frame: Frame, samples: Floats, hindcasts: Floats) -> Floats:
+def read_record(
+    record: Floats, frame: Frame, weekday: int, samples: Floats, hindcasts: Floats
+) -> Floats:
     """Fill in each of the RECORD_EXPERTS' quantiles and scores. Returns the record without gaps.
 
-    The record is float32, with at least eight slots and one value.
+    The record is float32, with at least eight slots and one value. `weekday` is 0 on a Monday.
     """
     filled, detail = np.empty_like(record), np.empty_like(record)
     kernels.fill_gaps(record, filled, detail)
-    lags, cycles = (table.copy() for table in fixed_lags(frame.step))
+    lags, cycles = (table.copy() for table in fixed_lags(frame.step, weekday))
     search_lags(record, filled, detail, frame.horizon, lags, cycles)
     consult(record, filled, lags, cycles, samples, hindcasts)
 
-    kernels.autoregress(without_spikes(filled[-256:]), 24, samples[-3])
-    kernels.autoregress(without_spikes(filled[-1024:]), 96, samples[-2])
+    kernels.autoregress_daily(filled, lags[MANY_DAYS, 0], 24, samples[-3])
+    kernels.autoregress(without_spikes(filled[-256:]), 24, samples[-2])
     kernels.autoregress(filled[-3072:], 320, samples[-1])
     return filled
 
@@ -58,8 +62,8 @@ def without_spikes(values: Floats) -> Floats:
 
 
 @cache
-def fixed_lags(step: int) -> tuple[Ints, Ints]:
-    """The lags [LAG_EXPERTS, MOST_LAGS] that the step decides, padded with 0, and the cycles."""
+def fixed_lags(step: int, weekday: int) -> tuple[Ints, Ints]:
+    """The lags [LAG_EXPERTS, MOST_LAGS] that the calendar decides, padded with 0, and cycles."""
 
     def multiples(seconds: int, count: int, around: tuple[int, ...] = (0,)) -> Ints:
         lags = np.rint(np.arange(1, count + 1) * max(seconds / step, 1))
@@ -67,13 +71,15 @@ def fixed_lags(step: int) -> tuple[Ints, Ints]:
 
     # A record of very short steps holds few days, and its jobs run by the hour.
     day, week = (DAY, 7 * DAY) if step >= 60 else (3600, DAY)
+    is_weekend = (weekday - np.arange(15)) % 7 >= 5
     fixed = {
-        "last_days": multiples(day, 3),
         "many_days": multiples(day, 21),
         "near_days": multiples(day, 6, (-4, -1, 1, 4)),
         "weeks": multiples(week, 3, (-1, 0, 1)),
         "moved_days": multiples(day, 7),
         "joined_days": multiples(day, 14),
+        "hours": multiples(day // 24, 24),
+        "kindred_days": multiples(day, 14)[is_weekend[1:] == is_weekend[0]][:7],
         "last": np.arange(1, 4),
         "latest": np.arange(1, 21),
         "usual": np.cumsum(np.arange(24) * 4 + 7),
@@ -109,6 +115,9 @@ def search_lags(
     kernels.closest_lags(by_value, min(horizon, 64, len(by_value) // 2) + 1, lags[SAME_STATE])
     kernels.add_distances(values, 0, min(match, 96), 1.0, by_value)
     kernels.closest_lags(by_value, 2, lags[SAME_STRETCH, :12])
+    days = lags[MANY_DAYS][(lags[MANY_DAYS] > 0) & (lags[MANY_DAYS] < len(by_value))]
+    for place, day in enumerate(np.argsort(by_value[days])[:5]):
+        lags[LIKE_DAYS, place] = days[day]
     for place in range(MOST_LAGS):
         lags[MOVED_DETAIL, place] = lags[SAME_DETAIL, place]
         lags[JOINED_STATE, place] = lags[SAME_STATE, place]

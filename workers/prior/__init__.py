@@ -1,0 +1,1 @@
+"""Train the weights that every blend starts from, on simulated series alone."""
