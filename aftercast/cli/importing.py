@@ -48,7 +48,7 @@ def import_files(
 ) -> None:
     """Load files, or history from a Prometheus, through the running service."""
     from aftercast.cli.client import Client
-    from app.formats.destination import options_for, scale_to, settings_for
+    from app.formats.destination import options_for, scale_to, settings_for, zone_of_series
 
     if bool(files) == bool(prometheus) or bool(prometheus) != bool(query):
         raise InvalidInput("Give either files, or --prometheus URL with --query.")
@@ -65,19 +65,18 @@ def import_files(
             report(dataset)
         else:
             dataset = read_files(files or [], options)
-        if existing is None:
-            client.create(settings_for(dataset, options))
-        unit = existing.get("unit") if existing else dataset.unit
-        accepted = _upload(client, dataset, scale_to(dataset, unit))
+        settings = existing or client.create(settings_for(dataset, options))
+        zone = zone_of_series(options, settings.get("timezone", "UTC"))
+        accepted = _upload(client, dataset, scale_to(dataset, settings.get("unit")), zone)
     created = "" if existing else "the new collection "
     typer.echo(f"Imported {accepted:,} readings into {created}{collection}.")
 
 
-def _upload(client: "Client", dataset: "Dataset", scale: float) -> int:
+def _upload(client: "Client", dataset: "Dataset", scale: float, zone: str | None) -> int:
     total = sum(len(series.times) for series in dataset.series)
     sent = accepted = 0
     with progress_bar("Importing") as advance:
-        for request in _requests(dataset, scale):
+        for request in _requests(dataset, scale, zone):
             try:
                 accepted += client.add_readings(request)
             except AftercastError as error:
@@ -90,7 +89,7 @@ def _upload(client: "Client", dataset: "Dataset", scale: float) -> int:
     return accepted
 
 
-def _requests(dataset: "Dataset", scale: float) -> Iterator[list[dict[str, Any]]]:
+def _requests(dataset: "Dataset", scale: float, zone: str | None) -> Iterator[list[dict[str, Any]]]:
     request: list[dict[str, Any]] = []
     size = 0
     for series in dataset.series:
@@ -108,7 +107,7 @@ def _requests(dataset: "Dataset", scale: float) -> Iterator[list[dict[str, Any]]
                 "timestamps": times / 1000,
                 "values": series.values[part] * scale,
             }
-            marks = {"source": series.source, "counter": series.counter}
+            marks = {"source": series.source, "counter": series.counter, "timezone": zone}
             request.append(piece | {name: mark for name, mark in marks.items() if mark})
             size += len(times)
     yield request

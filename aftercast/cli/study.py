@@ -66,7 +66,7 @@ def regime(
 def _run(
     name: Literal["race", "regime"], profile: str, data: Path, out: Path, **chosen: Any
 ) -> None:
-    from app.settings import Settings
+    from app.settings import load_settings
     from workers.studies.run import run_study
     from workers.studies.study import Options
 
@@ -77,7 +77,7 @@ def _run(
             profile=profile,
             data=data,
             out=out,
-            settings=Settings(),
+            settings=load_settings(),
             progress=advance,
             options=options,
         )

@@ -6,7 +6,7 @@ from typing import Any
 from app.errors import Conflict
 from app.formats.dataset import Dataset
 from app.formats.glucose import factor
-from app.formats.options import ReadOptions
+from app.formats.options import Joining, ReadOptions
 
 
 def options_for(options: ReadOptions, settings: Mapping[str, Any], name: str) -> ReadOptions:
@@ -22,7 +22,9 @@ def options_for(options: ReadOptions, settings: Mapping[str, Any], name: str) ->
         settled["profile"] = "cgm"
     if options.timezone is None and settings["timezone"] != "UTC":
         settled["timezone"] = settings["timezone"]
-    return options.model_copy(update=settled)
+    if options.profile or (options.unit and settings["profile"] == "cgm"):
+        return options.model_copy(update=settled)
+    return Joining(**options.model_dump() | settled, collection_profile=settings["profile"])
 
 
 def settings_for(dataset: Dataset, options: ReadOptions) -> dict[str, Any]:
@@ -30,6 +32,11 @@ def settings_for(dataset: Dataset, options: ReadOptions) -> dict[str, Any]:
     stated = {"unit": dataset.unit, "timezone": options.timezone}
     settings = {"step": dataset.step, "profile": dataset.profile}
     return settings | {name: value for name, value in stated.items() if value}
+
+
+def zone_of_series(options: ReadOptions, collection_zone: str) -> str | None:
+    """The series' own zone. That a file's times are in UTC says nothing of where it is from."""
+    return None if options.timezone in ("UTC", collection_zone) else options.timezone
 
 
 def scale_to(dataset: Dataset, unit: str | None) -> float:

@@ -43,6 +43,7 @@ class Layout:
     kind: tuple[int, str] | None = None  # a column, and the pattern that it has on readings
     unit: str | None = None
     sensor_high: float | None = None  # set for glucose: what HIGH stands for, in mg/dL
+    says_glucose: bool = True  # by its own format or headings, as every sensor's export does
     # Text that may name series. If it varies, the user has to say whether it does.
     doubtful_ids: tuple[int, ...] = ()
     unused: tuple[int, ...] = ()  # other columns of numbers
@@ -66,7 +67,8 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
             ids, doubtful = doubtful, ()
 
     headings = [table.names[i] for i in values]
-    is_glucose = options.profile == "cgm" or all(map(_names_glucose, headings))
+    named_glucose = all(map(_names_glucose, headings))
+    is_glucose = named_glucose or options.profile == "cgm"
     units = {glucose.unit_in(heading) for heading in headings}
     filled = [i for i in values if table.sample(i)]
     return Layout(
@@ -74,8 +76,9 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
         time,
         values,
         ids,
-        unit=units.pop() if is_glucose and len(units) == 1 else None,
+        unit=next(iter(units)) if is_glucose and len(units) == 1 else None,
         sensor_high=glucose.DEXCOM_HIGH if is_glucose else None,
+        says_glucose=named_glucose or (is_glucose and None not in units),
         doubtful_ids=doubtful,
         unused=tuple(i for i in numeric if i not in values and table.sample(i)),
     )

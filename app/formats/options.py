@@ -68,3 +68,9 @@ class ReadOptions(BaseModel):
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding such as cp1252 or utf-16") from None
         return name
+
+
+class Joining(ReadOptions):
+    """For readings that join a collection, where the user has not said what kind they are."""
+
+    collection_profile: str

@@ -12,7 +12,7 @@ from app.formats import glucose
 from app.formats.contents import Contents
 from app.formats.dataset import Dataset, SeriesReadings
 from app.formats.durations import format_duration
-from app.formats.options import ReadOptions
+from app.formats.options import Joining, ReadOptions
 
 _ROUND_STEPS = np.array(
     [1, 2, 5, 10, 15, 20, 30]
@@ -20,6 +20,7 @@ _ROUND_STEPS = np.array(
     + [3600 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
 )
 _SENSOR_STEP = 300
+_FEWEST_TO_JUDGE = 48
 
 
 def assemble(files: Sequence[Contents], options: ReadOptions) -> Dataset:
@@ -32,10 +33,13 @@ def assemble(files: Sequence[Contents], options: ReadOptions) -> Dataset:
     if not files:
         raise InvalidInput(_no_readings(whole))
     steps = [(_own_step(one), len(one.times) - 1) for each in files for one in each.series]
-    step = options.step or _commonest_step(steps, files)
+    step = options.step or _commonest_step(steps, files, options)
     profile = options.profile or _profile(files, step, options)
     if {"cgm", "cloud"} <= {each.profile for each in files}:
         raise InvalidInput("the files mix glucose with server metrics: read them separately")
+    if isinstance(options, Joining):
+        for each in files:
+            _refuse_other_kind(each, options.collection_profile)
     units = [_unit(each, options) if profile == "cgm" else None for each in files]
     unit = (options.unit or units[0]) if profile == "cgm" else None
 
@@ -81,13 +85,15 @@ def _own_step(series: SeriesReadings) -> int | None:
     return nearest if abs(nearest - seconds) <= 0.05 * nearest else max(round(seconds), 1)
 
 
-def _commonest_step(steps: list[tuple[int | None, int]], files: Sequence[Contents]) -> int:
+def _commonest_step(
+    steps: list[tuple[int | None, int]], files: Sequence[Contents], options: ReadOptions
+) -> int:
     votes: Counter[int] = Counter()
     for step, intervals in steps:
         if step:
             votes[step] += intervals
     if not votes:
-        if all(each.profile == "cgm" for each in files):
+        if options.profile == "cgm" or all(each.profile == "cgm" for each in files):
             return _SENSOR_STEP
         raise InvalidInput("no series has two readings to show the step: pass --step")
     step = votes.most_common(1)[0][0]
@@ -105,28 +111,52 @@ def _profile(files: Sequence[Contents], step: int, options: ReadOptions) -> str:
     if "cloud" in stated:
         return "cloud"
     in_range = all(1 <= np.median(one.values) <= 600 for one in series)
-    if options.unit or (stated == {"cgm"} and in_range) or _move_like_glucose(series):
+    if options.unit or (stated == {"cgm"} and in_range) or _are_sensor_traces(series):
         return "cgm"
     # The cloud profile only keeps forecasts from going below zero.
     never_negative = all(one.values.min() >= 0 for one in series)
     return "cloud" if never_negative and step <= 3600 else "generic"
 
 
-def _move_like_glucose(series: list[SeriesReadings]) -> bool:
+def _refuse_other_kind(contents: Contents, profile: str) -> None:
+    """One file in the wrong collection would teach its corrector, and be shown to its keys."""
+    if profile == "cloud" and contents.profile == "cgm" and contents.unit:
+        raise InvalidInput(
+            "holds glucose, and the collection is for server metrics: import into another, "
+            "or pass --profile cloud"
+        )
+    if profile == "cgm" and contents.profile != "cgm":
+        judged = [
+            replace(one, values=glucose.convert(one.values, unit, glucose.MG_DL))
+            for one in contents.series
+            if len(one.values) >= _FEWEST_TO_JUDGE
+            for unit in [glucose.unit_of(one.values)]
+        ]
+        if contents.profile == "cloud" or not _mostly_like_glucose(judged):
+            raise InvalidInput(
+                "does not look like glucose, which the collection is for: import into another, "
+                "or pass --profile cgm if it is glucose"
+            )
+
+
+def _are_sensor_traces(series: list[SeriesReadings]) -> bool:
     """Whether nearly all readings are in series that look like a sensor's trace in mg/dL.
 
     The test is strict, because the profile bounds forecasts. Traces in mmol/L look too much
     like temperatures and load averages to be told by their numbers.
     """
-    if not all(one.values.min() >= 18 and one.values.max() <= 610 for one in series):
-        return False
+    in_range = all(one.values.min() >= 18 and one.values.max() <= 610 for one in series)
+    return in_range and _mostly_like_glucose(series)
+
+
+def _mostly_like_glucose(series: list[SeriesReadings]) -> bool:
     like = sum(len(one.values) for one in series if _moves_like_glucose(one))
     return like >= 0.8 * sum(len(one.values) for one in series)
 
 
 def _moves_like_glucose(series: SeriesReadings) -> bool:
     values, step = series.values, _own_step(series)
-    if len(values) < 48 or not step or not 60 <= step <= 900:
+    if len(values) < _FEWEST_TO_JUDGE or not step or not 60 <= step <= 900:
         return False
     changes = np.diff(values)
     # Sensors give whole mg/dL or tenths of mmol/L, so few distinct values.

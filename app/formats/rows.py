@@ -50,7 +50,7 @@ class _Reader:
 
     def __init__(self, table: Table, layout: Layout, options: ReadOptions) -> None:
         self.table, self.layout, self.options = table, layout, options
-        profile = "cgm" if layout.sensor_high else None
+        profile = "cgm" if layout.says_glucose else None
         self.contents = Contents(layout.format, profile=profile, unit=layout.unit)
         self.keys: dict[Key, int] = {}
         self.pieces: dict[str, list[np.ndarray]] = {"key": [], "ms": [], "zoned": [], "value": []}

@@ -1,6 +1,7 @@
 """`aftercast import` against stand-ins for the service and for Prometheus."""
 
 import json
+import random
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -12,7 +13,7 @@ from typer.testing import CliRunner
 from aftercast.cli import importing
 from app.errors import AftercastError, Conflict, InvalidInput
 from app.formats.remote_write import parse
-from tests.formats.reading import CLEAN, STAMPS, TIMES, VALUES, table
+from tests.formats.reading import CLEAN, STAMPS, TIMES, VALUES, glucose_trace, table
 from tests.formats.wire import V1, compressed, message_v1
 
 
@@ -111,6 +112,55 @@ def test_when_the_collection_exists_then_its_unit_and_zone_apply(server, run):
     assert series["timestamps"] == [TIMES[0] / 1000 - 9 * 3600]
     with pytest.raises(Conflict, match="has step 300"):
         run("--step", "1m", text=CLEAN)
+
+
+WARD = {"step": 300, "profile": "cgm", "unit": "mg/dL", "timezone": "UTC"}
+SECONDS, TRACE = glucose_trace()
+JUMPY = random.Random(0).choices(range(60, 100), k=len(SECONDS))
+METRIC = {"metric": {"__name__": "up"}, "values": list(zip(SECONDS, TRACE, strict=True))}
+
+
+@pytest.mark.parametrize(
+    ("profile", "text"),
+    [
+        ("cgm", table("time,cpu", SECONDS, JUMPY)),
+        ("cgm", table("time,load", SECONDS, [value / 20 for value in JUMPY])),
+        ("cgm", json.dumps({"data": {"result": [METRIC]}})),
+        ("cloud", table("time,glucose (mg/dL)", SECONDS, TRACE)),
+    ],
+    ids=["the size of mg/dL", "the size of mmol/L", "a metric", "glucose among servers"],
+)
+def test_when_a_file_is_of_another_kind_than_the_collection_then_only_an_option_lets_it_in(
+    server, run, profile, text
+):
+    server.collection = WARD | {"profile": profile}
+    with pytest.raises(InvalidInput, match=f"pass --profile {profile}"):
+        run(text=text)
+    assert server.posts == []
+    assert "Imported 288 readings" in run("--profile", profile, text=text)
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("time,value", ["Low", *TRACE[1:]]),
+        ("time,value", [round(value / 18, 1) for value in TRACE]),
+        ("time,glucose", JUMPY),
+        ("time,mg/dL", JUMPY),
+    ],
+)
+def test_when_a_file_moves_like_glucose_or_is_headed_so_then_a_cgm_collection_takes_it(
+    server, run, header, values
+):
+    server.collection = WARD
+    assert "Imported 288 readings" in run(text=table(header, SECONDS, values))
+
+
+@pytest.mark.parametrize(("zone", "sent"), [("Europe/Berlin", "Europe/Berlin"), ("UTC", None)])
+def test_when_a_local_zone_is_given_then_the_series_keeps_its_days_in_it(server, run, zone, sent):
+    server.collection = WARD | {"timezone": "Asia/Tokyo"}
+    run("--timezone", zone, text=table("time,glucose", STAMPS, TRACE[:4]))
+    assert server.posts[0][0].get("timezone") == sent
 
 
 def test_when_a_file_is_large_and_the_service_busy_then_every_piece_arrives(
