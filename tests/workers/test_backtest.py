@@ -5,9 +5,11 @@ import pytest
 
 from app.correction.intervals import gain_interval
 from app.errors import InvalidInput
+from app.service.spec import parse_spec
 from app.timeline import DAY
 from tests.backtests import PLAN, dataset, instant_models, run  # noqa: F401
 from tests.scenes import HORIZON, START, STEP, wave
+from workers.backtest.advice import frozen_advice
 from workers.backtest.stream import Stream
 from workers.backtest.summary import summarise
 
@@ -97,14 +99,34 @@ def test_when_the_test_is_short_then_even_a_large_gain_is_not_called_a_yes():
     assert "too short to rule out chance" in summary["verdict"]["sentence"]
 
 
+def test_when_the_test_is_too_short_for_an_interval_then_the_advised_horizon_gives_one():
+    data, plan = dataset(wave(600)), replace(PLAN, test_start=START + 575 * STEP)
+    assert "or try --horizon 4." in summarise(run(data, plan))["notes"][0]
+    assert summarise(run(data, replace(plan, horizon=4)))["methods"]["auto"]["gain_interval"]
+
+
+@pytest.mark.parametrize(
+    ("readings", "trials", "advice"),
+    [
+        (288, None, "try --context 128 --horizon 10."),
+        (900, {}, "--horizon 42."),
+        (2000, {"blend": {}}, ""),
+    ],
+)
+def test_when_nothing_was_corrected_then_only_a_short_history_is_blamed(readings, trials, advice):
+    fitted = None if trials is None else {"trials": trials}
+    notes = frozen_advice(fitted, parse_spec({"step": STEP}), readings)
+    assert [note.endswith(advice) for note in notes] == [True] * bool(advice)
+
+
 def test_when_the_history_is_too_short_then_the_verdict_says_so_and_the_advice_works():
     data = dataset(wave(500))
     summary = summarise(run(data, replace(PLAN, context=512)))
     assert summary["verdict"]["answer"] == "unchanged"
     assert "too short to learn" in summary["verdict"]["sentence"]
     assert "repeating the last day or week had a clearly lower" in summary["verdict"]["sentence"]
-    assert any("try --context 128 --horizon 6." in note for note in summary["notes"])
-    assert run(data, replace(PLAN, context=128, horizon=6)).choice != "frozen"
+    assert any("try --context 128." in note for note in summary["notes"])
+    assert run(data, replace(PLAN, context=128)).choice != "frozen"
 
 
 def test_when_a_constant_series_has_a_rounding_error_then_it_is_left_out_of_gains():

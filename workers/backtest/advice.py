@@ -8,13 +8,19 @@ from app.timeline import DAY
 
 Fitted = dict[str, Any] | None  # a fit's report; None if there was too little to fit on
 
-# A fit holds out a seventh of a series, and wants several separate horizons in that.
-HORIZONS_TO_LEARN = 50
-SHORTEST_CONTEXT, SHORTEST_HORIZON = 32, 3
+# The blend's starting weights are judged on a whole history, which must hold separate horizons.
+HORIZONS_TO_LEARN = 15
+# With a shorter horizon, that many of them hold too few windows for a fit.
+SHORTEST_CONTEXT, SHORTEST_HORIZON = 32, 8
+
+
+def is_too_short(fitted: Fitted) -> bool:
+    """Whether the blend, which wins most often, could not even be tried."""
+    return fitted is None or "blend" not in fitted["trials"]
 
 
 def why_frozen(fitted: Fitted) -> str:
-    if fitted is None:
+    if fitted is None or is_too_short(fitted):
         return "the history is too short to learn a correction from"
     if fitted["vetoed_for_lows"]:
         return "the corrections that gained on held-out history made warnings of lows worse"
@@ -27,19 +33,19 @@ def why_frozen(fitted: Fitted) -> str:
 
 def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
     """`readings` are those of the longest series that the fit saw."""
-    if fitted and readings - spec.context >= HORIZONS_TO_LEARN * spec.horizon:
+    if not is_too_short(fitted) and readings - spec.context >= HORIZONS_TO_LEARN * spec.horizon:
         return []
     # A shorter context weakens the frozen model too, so it is advised only where it must be.
     context = spec.context
     while context > max(readings // 2, SHORTEST_CONTEXT):
         context //= 2
-    horizon = min((readings - context) // HORIZONS_TO_LEARN, spec.horizon)
+    longest = (readings - context) // HORIZONS_TO_LEARN
     changes = [
         f"--{name} {value}"
-        for name, value in (("context", context), ("horizon", horizon))
+        for name, value in (("context", context), ("horizon", min(longest, spec.horizon)))
         if value != getattr(spec, name)
     ]
-    other_way = f", or try {' '.join(changes)}" if changes and horizon >= SHORTEST_HORIZON else ""
+    other_way = f", or try {' '.join(changes)}" if changes and longest >= SHORTEST_HORIZON else ""
     return [
         f"The longest history has {counted(readings, 'reading')}, which is little for a context of "
         f"{spec.context} and a horizon of {spec.horizon}. Give more history or more "

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from workers.backtest.advice import why_frozen
+import numpy as np
+
+from workers.backtest.advice import is_too_short, why_frozen
 from workers.backtest.outcome import YOURS, Backtest
 
 Comparisons = dict[str, dict[str, dict[str, Any]]]
@@ -17,6 +19,8 @@ LOSSES = {"crps": "CRPS", "quantile": "quantile loss", "mae": "MAE", "mse": "MSE
 # Gains beyond this are more often a slip in the comparison than a better forecast.
 SUSPECT_GAIN = 0.9
 BAND_SHORTFALL = 0.1
+# An interval needs origins in four separate horizons, and the last one needs its outcome.
+HORIZONS_TO_TEST = 6
 
 
 def _answer(comparison: dict[str, Any]) -> str:
@@ -32,7 +36,7 @@ def verdict(result: Backtest, comparisons: Comparisons) -> dict[str, str]:
     if not result.rival and result.choice == "frozen":
         answer = "unchanged"
         sentence = (
-            f"{'No gain here' if result.fitted else 'Cannot tell yet'}: "
+            f"{'Cannot tell yet' if is_too_short(result.fitted) else 'No gain here'}: "
             f"{why_frozen(result.fitted)}, so Aftercast left the frozen model's forecasts unchanged"
         )
     elif gain is None:
@@ -61,14 +65,22 @@ def _how_sure(deciding: dict[str, Any], answer: str) -> str:
     return f" (95% interval {near:.1%} to {far:.1%})"
 
 
+def _longer_test(result: Backtest) -> str:
+    if result.rival:
+        return "Give more cutoffs or more series."
+    starts = result.starts[np.array(result.series, object) == result.series[0]]
+    horizon = (int(np.ptp(starts)) // result.spec.step + result.spec.horizon) // HORIZONS_TO_TEST
+    shorter = f", or try --horizon {horizon}" if 0 < horizon < result.spec.horizon else ""
+    return f"Give an earlier --test-start or more series{shorter}."
+
+
 def cautions(result: Backtest, summary: dict[str, Any]) -> list[str]:
     (_, deciding), *others = summary["comparisons"][result.reference].items()
     notes = []
     if deciding["gain_interval"] is None and deciding["gain"] is not None:
-        more = "more cutoffs" if result.rival else "an earlier --test-start, a shorter --horizon"
         notes.append(
             "There are no intervals, because the test spans too few separate horizons. "
-            f"Give {more} or more series."
+            + _longer_test(result)
         )
     if _answer(deciding) == "better":
         notes += [
