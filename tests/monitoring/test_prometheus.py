@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import subprocess
 import threading
@@ -19,6 +20,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from app.api.application import create_app
 from app.formats.labels import series_id
 from benchmarks.server import free_port, wait_for
+from tests.protection.test_documents import DOCS, examples, run
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("prometheus") and shutil.which("promtool")),
@@ -46,6 +48,7 @@ class Exporter:
         disk.add_metric([PATH, "ann"], 42)
         yield disk
         yield GaugeMetricFamily("broken", "Never a number.", float("nan"))
+        yield GaugeMetricFamily("node_load1", "As the guide's node exporter has it.", 9)
 
 
 @pytest.fixture
@@ -100,9 +103,9 @@ def configuration(exporter, served):
 
 
 @contextlib.contextmanager
-def prometheus(folder, config):
+def prometheus(folder, config, address=None):
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-    address = f"127.0.0.1:{free_port()}"
+    address = address or f"127.0.0.1:{free_port()}"
     options = [f"--web.listen-address={address}", "--scrape.discovery-reload-interval=100ms"]
     options += ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
     with (folder / "log").open("w") as log:
@@ -160,6 +163,55 @@ def test_when_prometheus_writes_in_both_versions_then_it_scrapes_forecasts_back(
     assert 'left_out_total{reason="our own series"}' in counted
     log = (tmp_path / "log").read_text().splitlines()
     assert [line for line in log if "level=ERROR" in line] == []
+
+
+def record_past_load(folder, exporter):
+    """Nearly two hours, as if Prometheus had been scraping all along."""
+    series = f'node_load1{{instance="{exporter}",job="node"}}'
+    samples = (f"{series} 9 {int(time.time()) - 60 * ago}\n" for ago in range(110, 0, -1))
+    (folder / "past").write_text("".join(samples) + "# EOF\n")
+    paths = (folder / "past", folder / "tsdb")
+    assert promtool("tsdb", "create-blocks-from", "openmetrics", *paths)[0] == 0
+    return series
+
+
+def test_when_the_prometheus_guide_is_followed_then_its_queries_find_the_forecasts(
+    exporter, served, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("app.service.schedule.LONGEST_PAUSE", 1)
+    ours, theirs = served.base_url.netloc.decode(), f"127.0.0.1:{free_port()}"
+
+    def here(text):
+        return text.replace("127.0.0.1:8000", ours).replace("127.0.0.1:9090", theirs)
+
+    def follow(example):
+        return run(here(example), tmp_path, ["curl"], AFTERCAST_URL=f"http://{ours}")
+
+    guide = (DOCS / "guide-prometheus.md").read_text()
+    create, list_series, bring_history, scrape = examples("guide-prometheus.md")
+    config = yaml.safe_load(here(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1]))
+    config["global"] = {"scrape_interval": "500ms"}
+    config["remote_write"][0]["queue_config"]["batch_send_deadline"] = "200ms"
+    node = {"job_name": "node", "static_configs": [{"targets": [exporter]}]}
+    config["scrape_configs"].append(node)
+    shutil.copy(DEPLOY / "prometheus/rules.yml", tmp_path)
+    series = record_past_load(tmp_path, exporter)
+
+    def listed():
+        return [each["id"] for each in json.loads(follow(list_series))["series"]]
+
+    assert json.loads(follow(create))["step"] == 60
+    with prometheus(tmp_path, config, theirs) as query:
+        assert wait_for(listed, "remote write", 60) == [series]
+        assert "readings into hosts" in follow(bring_history)
+        assert listed() == [series]
+        ahead, for_now, chance, furthest = re.findall(r"\| `(.*aftercast_.*)` \|", guide)
+        [crossing] = wait_for(lambda: query(chance), chance, 60)
+        assert (crossing["metric"]["instance"], crossing["value"][1]) == (exporter, "1")
+        assert [float(each["value"][1]) for each in query(ahead)] == [pytest.approx(9)]
+        assert len(query(furthest)) == 1
+        assert query(for_now) == []  # it needs an hour of scrapes
+    assert "aftercast_forecast{" in follow(scrape)
 
 
 def test_when_promtool_runs_the_example_rules_then_each_fires_only_when_it_should():
