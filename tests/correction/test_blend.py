@@ -67,6 +67,7 @@ def test_when_samples_have_gaps_then_their_quantiles_skip_them():
 @pytest.mark.parametrize(
     ("name", "period"),
     [
+        ("last_days", 24),
         ("many_days", 24),
         ("like_days", 24),
         ("daily_autoregression", 24),

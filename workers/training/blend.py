@@ -76,7 +76,9 @@ def train_blend(
         """The share to keep of the first training, and the blend calibrated with it."""
         importance = weigh_windows(examples, table, np.union1d(fit, rows))
         rows = _checkable(rows, examples)
-        losses = np.array([mean_loss(table, importance, part_way(first, s), rows) for s in SHARES])
+        # Large series have the rare events that get learned by heart, so raw errors count too.
+        with_raw = (importance + table.unit / table.unit[rows].mean()) / 2
+        losses = np.array([mean_loss(table, with_raw, part_way(first, s), rows) for s in SHARES])
         share = SHARES[np.flatnonzero(losses <= (1 + NEAR_TIE) * losses.min())[-1]]
         evidence = join([find(examples.queries.take(part)) for part in batches(rows)])
         blend = Blend(part_way(first, share))

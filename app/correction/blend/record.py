@@ -14,7 +14,7 @@ from app.correction.blend.kernels import HINDCAST, SAMPLE_LEVELS, kernel
 from app.correction.windows import Frame
 from app.timeline import DAY
 
-DAY_EXPERTS = ("many_days", "near_days", "kindred_days", "like_days")
+DAY_EXPERTS = ("yesterday", "last_days", "many_days", "near_days", "kindred_days", "like_days")
 CALENDAR_EXPERTS = (*DAY_EXPERTS, "hours", "weeks", "moved_days", "joined_days")
 LEVEL_EXPERTS = ("last", "latest", "usual")
 CYCLE_EXPERTS = ("short_cycle", "long_cycle")
@@ -73,6 +73,8 @@ def fixed_lags(step: int, weekday: int) -> tuple[Ints, Ints]:
     day, week = (DAY, 7 * DAY) if step >= 60 else (3600, DAY)
     is_weekend = (weekday - np.arange(15)) % 7 >= 5
     fixed = {
+        "yesterday": multiples(day, 1, (-1, 0, 1)),
+        "last_days": multiples(day, 3),
         "many_days": multiples(day, 21),
         "near_days": multiples(day, 6, (-4, -1, 1, 4)),
         "weeks": multiples(week, 3, (-1, 0, 1)),
