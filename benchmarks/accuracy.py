@@ -3,7 +3,8 @@
     python -m benchmarks.accuracy --data DIR cgm/azt1d cloud/asd random-walks disks
 
 A set is a Parquet file under the data folder, or one of `benchmarks.simulated`. `cgm/azt1d@3@14`
-is the first 14 days of that set's series 3, alone in a collection.
+is the first 14 days of that set's series 3, alone in a collection. `cloud/NAME:3600` is a
+set's hourly series, where it has several steps.
 """
 
 import argparse
@@ -41,10 +42,12 @@ def load(folder: Path, name: str) -> Dataset:
         return replace(
             dataset, series=[replace(one, times=one.times[first], values=one.values[first])]
         )
+    name, _, own_step = name.partition(":")
     dataset = read_paths([folder / f"{name}.parquet"], ReadOptions())
-    # A collection has one step, so series that are recorded at a far longer one are left out.
-    alike = [s for s in dataset.series if np.median(np.diff(s.times)) < 10_000 * dataset.step]
-    dataset = replace(dataset, series=alike)
+    step = int(own_step or dataset.step)
+    # A collection has one step, so series that are recorded at a very different one are left out.
+    alike = [s for s in dataset.series if 100 * step < np.median(np.diff(s.times)) < 10_000 * step]
+    dataset = replace(dataset, series=alike, step=step)
     chosen = np.sort(np.random.default_rng(0).permutation(len(dataset.series))[:MOST_SERIES])
     newest = slice(-MOST_READINGS, None)
     sample = [dataset.series[place] for place in chosen]
