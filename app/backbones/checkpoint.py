@@ -74,9 +74,10 @@ def _download(repository: str, part: str, revision: str | None) -> Path:
     ) as error:
         raise InvalidInput(
             f"backbone '{repository}' is neither a folder nor a Hugging Face model "
-            f"with a {part} at revision '{revision or 'main'}'"
+            f"with a {part} at revision '{revision or 'main'}'; a private or gated one "
+            "needs HF_TOKEN"
         ) from error
-    except (OSError, errors.HfHubHTTPError) as error:
+    except Exception as error:  # a download that breaks off raises its transport's own errors
         raise Unavailable(
             f"backbone '{repository}' could not be downloaded from Hugging Face: {error}"
         ) from error

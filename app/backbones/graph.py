@@ -61,16 +61,13 @@ class Graph:
         constants.append(self._onnx.numpy_helper.from_array(array, f"constant{len(constants)}"))
         return constants[-1].name
 
-    def multi_op(self, kind: str, outputs: int, *inputs: Any, **attributes: Any) -> list[str]:
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add an operator. Inputs that are not names become constants."""
         nodes = self._model.graph.node
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        results = [f"{kind}{len(nodes)}.{output}" for output in range(outputs)]
-        nodes.append(self._onnx.helper.make_node(kind, names, results, **attributes))
-        return results
-
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        return self.multi_op(kind, 1, *inputs, **attributes)[0]
+        result = f"{kind}{len(nodes)}"
+        nodes.append(self._onnx.helper.make_node(kind, names, [result], **attributes))
+        return result
 
     def floats(self, x: str) -> str:
         return self.op("Cast", x, to=self._onnx.TensorProto.FLOAT)

@@ -6,6 +6,7 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import pytest
+from huggingface_hub.errors import HTTPError, XetDownloadError
 from safetensors.numpy import load_file, save_file
 
 from app.backbones import runtime
@@ -61,9 +62,11 @@ def test_when_the_graph_is_cached_then_the_hub_is_not_asked(load, hub):
     assert hub == []
 
 
-def test_when_the_hub_is_unreachable_then_the_error_is_a_passing_one(load, monkeypatch):
+# The hub's client lets its HTTP library's errors through when a download breaks off.
+@pytest.mark.parametrize("kind", [ConnectionError, HTTPError, XetDownloadError])
+def test_when_the_hub_is_unreachable_then_the_error_is_a_passing_one(load, monkeypatch, kind):
     def download(*_, **__):
-        raise ConnectionError("no route")
+        raise kind("no route")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     with pytest.raises(Unavailable, match=r"maker/model.*no route"):
