@@ -50,6 +50,17 @@ def test_when_a_file_is_dropped_then_progress_leads_to_a_held_out_verdict(servic
     expect(page.locator(".step")).to_have_count(0)
 
 
+def test_when_a_download_is_named_after_its_patient_then_the_collection_is_not(page):
+    for file, name in [
+        ("Clarity_Export_Surname_Given_2025-01-31.csv", "glucose"),
+        ("GivenSurname_glucose_31-1-2025.csv", "glucose-2"),
+    ]:
+        page.goto("/")
+        expect(page.get_by_text("Try it on your own file")).to_be_visible()
+        page.evaluate(DROP, [file, table(glucose(10))])
+        expect(page.locator("h1")).to_have_text(name, timeout=10_000)
+
+
 def test_when_a_file_is_refused_then_the_cause_shows_and_an_option_mends_it(service, page):
     create(service, "load")
     page.goto("/")

@@ -118,7 +118,7 @@ export function collectionPage(visit, name) {
       "div.columns",
       card(
         "Held-out trial",
-        "Each method, on the newest windows. It had not trained on them.",
+        "Each method, on windows that it had not trained on.",
         trials,
       ),
       card(

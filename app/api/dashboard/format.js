@@ -2,7 +2,7 @@
 
 export const NONE = "–";
 const LOCALE = "en-GB";
-export const UNITS = [
+const UNITS = [
   ["day", 86400],
   ["h", 3600],
   ["min", 60],
@@ -40,7 +40,7 @@ export const gain = (share) => percent(share, 1, "exceptZero");
 /** Never 0% or 100%, since no forecast is certain. */
 export const chance = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" : percent(share));
 
-/** In its largest unit and the next, such as "5 h 20 min". */
+/** In its largest unit and the next, such as "5 h 20 min". No line breaks inside it. */
 export function duration(total) {
   const first = UNITS.findIndex(([, size]) => total >= size);
   if (first < 0) return "0";
@@ -50,8 +50,9 @@ export function duration(total) {
       Math.floor((place ? total % UNITS[first][1] : total) / size),
     ])
     .filter(([, count]) => count)
-    .map(([unit, count]) => (unit === "day" ? counted(count, unit) : `${count}\u00a0${unit}`))
-    .join(" ");
+    .map(([unit, count]) => (unit === "day" ? counted(count, unit) : `${count} ${unit}`))
+    .join(" ")
+    .replaceAll(" ", "\u00a0");
 }
 
 export const seconds = (timestamp) => Date.parse(timestamp) / 1000;

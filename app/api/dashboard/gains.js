@@ -102,7 +102,7 @@ export function scoreTable(gains) {
   if (lows?.new.served.lows) {
     rows.push(
       row(
-        `Alarms before a low (of ${lows.new.served.lows})`,
+        `Alarms before a low (of\u00a0${lows.new.served.lows})`,
         percent,
         (side) => lows.new[side].recall,
       ),

@@ -18,7 +18,7 @@ export const tag = (text, tone = "quiet") => html(`span.tag.${tone}`, text);
 export const simulatedTag = (name) => isSimulated(name) && tag("Simulated", "warn");
 export const loading = () => html("div", empty("Loading…"));
 
-export const toneOf = (share) => (share >= 0.0005 ? "good" : share <= -0.0005 ? "bad" : "quiet");
+const toneOf = (share) => (share >= 0.0005 ? "good" : share <= -0.0005 ? "bad" : "quiet");
 export const gainText = (share) => html(`span.gain.${toneOf(share)}`, gain(share));
 
 export const seriesLink = (collection, id) =>

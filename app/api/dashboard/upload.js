@@ -30,6 +30,9 @@ const HINTS = {
   413: " The command aftercast import sends a large file in parts.",
 };
 
+// Clarity and LibreView name a download after the patient, and a collection's name is in metrics.
+const NAMED_AFTER_PATIENT = /clarity.export.|.glu[ck]ose.\d/i;
+
 // By collection: what its last upload from this tab was read as.
 const receipts = new Map();
 
@@ -52,7 +55,7 @@ function nameFor(file, taken) {
     .replace(/\..*/, "")
     .replace(/[^\w-]+/g, "-")
     .replace(/^[_-]+|-+$/g, "");
-  const base = stem.slice(0, 56) || "readings";
+  const base = NAMED_AFTER_PATIENT.test(file.name) ? "glucose" : stem.slice(0, 56) || "readings";
   let name = base;
   for (let number = 2; taken.includes(name); number++) name = `${base}-${number}`;
   return name;

@@ -37,8 +37,7 @@ function liveSoFar(gains) {
   return `Live outcomes do not settle it yet: ${sofar}.`;
 }
 
-const testedOn = (corrector) =>
-  `${counted(corrector.held_out, "held-out window")} from the end of the history`;
+const testedOn = (corrector) => counted(corrector.held_out, "held-out window");
 
 function withoutWinner(corrector) {
   const [[method, best]] = rankedTrials(corrector);
