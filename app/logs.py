@@ -11,6 +11,12 @@ class _Discreet(logging.Formatter):
         return "".join(traceback.format_tb(trace)) + getattr(kind, "__name__", "")
 
 
+def log_failure(logger: logging.Logger, subject: str, error: Exception) -> None:
+    """Its kind and place only, whichever formatter a program that embeds the service has set."""
+    where = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s failed with %s.\n%s", subject, type(error).__name__, where)
+
+
 def configure_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Discreet("%(asctime)s %(levelname)s %(name)s: %(message)s"))

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import Field, PositiveInt, ValidationError
@@ -13,6 +14,11 @@ from app.errors import InvalidInput
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def sqlite_url(path: Path) -> str:
+    """Quoted, since SQLAlchemy would end the path at a `?` and decode a `%20`."""
+    return f"sqlite:///{quote(str(path))}"
 
 
 class Settings(BaseSettings):
@@ -50,11 +56,16 @@ class Settings(BaseSettings):
 
     @property
     def sql_url(self) -> str:
-        return self.database_url or f"sqlite:///{self.data_dir / 'aftercast.db'}"
+        return self.database_url or sqlite_url(self.data_dir / "aftercast.db")
 
     @property
     def allowed_backbones(self) -> list[str]:
         return list(dict.fromkeys([self.backbone, *self.other_backbones]))
+
+    def check_backbone(self, name: str) -> None:
+        if name not in self.allowed_backbones:
+            allowed = ", ".join(self.allowed_backbones)
+            raise InvalidInput(f"backbone {name!r} is not one of those allowed: {allowed}.")
 
 
 def load_settings() -> Settings:

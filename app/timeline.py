@@ -15,6 +15,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SLACK = 0.25
 # Readings further apart than this many steps say nothing of each other's slots.
 REACH = 64
+# One reading's time may differ by this share of a step from one sending to the next.
+JITTER = 1 / 30
 
 
 def is_legal(last_slot_end: Ints | int, origin: Ints | int) -> Bools:
@@ -36,15 +38,38 @@ def utc_offset(timezone: str, seconds: int) -> int:
     return int(offset.total_seconds()) if offset else 0
 
 
-def place_start(position: float, *, rounded_up: bool) -> tuple[int, bool]:
-    """The slot for a start that lies `position` steps along, and whether starts now round up.
+def rounding_edge(*, rounds_up: bool, is_timed: bool) -> float:
+    """The share of a step past which a reading that has no neighbour belongs to the next slot.
 
-    A start just short of a slot belongs to it. How short depends on where the last one went, so
-    there is no edge for a jittering clock to straddle.
+    It depends on where the series' last reading went, so there is no edge for a jittering clock
+    to straddle. Timestamps that lie late in their slots stay there, and so must a start.
     """
-    edge = 1 - SLACK + (-0.1 if rounded_up else 0.1)
-    slot = math.floor(position + 1 - edge)
-    return slot, rounded_up if position % 1 < SLACK else slot > position
+    if rounds_up:
+        return 1 - SLACK - 0.1
+    return 1.0 if is_timed else 1 - SLACK + 0.1
+
+
+def place_start(position: float, *, rounds_up: bool, is_timed: bool) -> tuple[int, bool]:
+    """The slot for a start that lies `position` steps along, and whether starts now round up."""
+    slot = math.floor(position + 1 - rounding_edge(rounds_up=rounds_up, is_timed=is_timed))
+    if position % 1 < SLACK:
+        return slot, rounds_up or is_timed
+    return slot, slot > position
+
+
+def as_resent(times: Ints, step: int, *, known_times: Ints) -> Ints:
+    """Give the readings of a window that is sent again, on a clock that jitters, their first times.
+
+    Only readings that come one a step are such a window. Scrapes may be this close, and differ.
+    """
+    apart = np.diff(times)
+    steady = np.abs(apart - step) <= SLACK * step
+    if not steady.any() or not len(known_times):
+        return times
+    dense = np.pad(apart < (1 - SLACK) * step, 1)
+    in_window = (np.append(steady, False) | np.append(False, steady)) & ~dense[1:] & ~dense[:-1]
+    nearest = known_times[np.searchsorted(known_times[:-1] + np.diff(known_times) // 2, times)]
+    return np.where(in_window & (np.abs(nearest - times) <= JITTER * step), nearest, times)
 
 
 def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> Ints:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from app.errors import Unavailable
+from app.logs import log_failure
 from app.service.core import Service
 from app.store import jobs
 from workers.child import POLL_SECONDS
@@ -64,8 +65,8 @@ def _dispatch(service: Service, taker: Taker, stop: threading.Event) -> None:
         except (Unavailable, OSError) as error:
             if last_fault != (last_fault := str(error)):
                 logger.warning("Jobs are waiting: %s", error)
-        except Exception:
-            logger.exception("Dispatching failed.")
+        except Exception as error:
+            log_failure(logger, "Dispatching", error)
 
 
 def _taker(service: Service) -> Taker:

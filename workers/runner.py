@@ -3,14 +3,14 @@
 import logging
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from typing import Any
 
 from app.errors import AftercastError, Unavailable
+from app.logs import log_failure
 from app.service.core import Service
 from app.store import jobs
-from workers.tasks import TASKS
+from workers.tasks import TASKS, GaveWay
 from workers.training.examples import Progress
 
 logger = logging.getLogger(__name__)
@@ -58,15 +58,15 @@ class _Heartbeat:
 def perform_here(service: Service, job: jobs.JobRow, progress: Progress) -> Ending:
     try:
         result = TASKS[job.kind](service, job, progress)
+    except GaveWay as pause:
+        return jobs.handed_back(job) | {"progress": pause.done}
     except Unavailable as error:
         return jobs.retried(job, str(error))
     except AftercastError as error:
         return jobs.failed(str(error))
     except Exception as error:
-        # Its message could hold values, so only its kind and place are logged.
-        kind, where = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        logger.error("Job %s failed with %s.\n%s", job.id, kind, where)
-        return jobs.failed(f"It failed with {kind}. See the worker's log.")
+        log_failure(logger, f"Job {job.id}", error)
+        return jobs.failed(f"It failed with {type(error).__name__}. See the worker's log.")
     return {"status": "succeeded", "progress": 1.0, "result": result, "finished": time.time()}
 
 

@@ -1,14 +1,25 @@
 """What each kind of job does."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 from app.service import growth, jobs
 from app.service.core import Service
-from app.store.jobs import JobRow
+from app.store.jobs import JobRow, active, startable
 from workers.backfill import backfill
 from workers.fit import fit
 from workers.training.examples import Progress
+
+# A study keeps its worker at least this long, since it takes a while to resume.
+TURN_SECONDS = 300
+
+
+class GaveWay(Exception):
+    """The job has stopped where it can resume, so that another can have its worker."""
+
+    def __init__(self, done: float) -> None:
+        self.done = done
 
 
 def _backfill(service: Service, job: JobRow, progress: Progress) -> dict[str, Any]:
@@ -41,6 +52,15 @@ def _study(service: Service, job: JobRow, progress: Progress) -> dict[str, Any]:
     from workers.studies.run import run_study
 
     settings, options = service.settings, job.options
+    turn_ends = time.monotonic() + TURN_SECONDS
+
+    def after_cell(done: float) -> None:
+        progress(done)
+        if job.progress < done < 1 and time.monotonic() >= turn_ends:
+            with service.database.read() as connection:
+                if any(other.collection for other in startable(active(connection))):
+                    raise GaveWay(done)
+
     # Jobs on one study share a folder, so a later one resumes from the cells that are there.
     out = settings.data_dir / "studies" / options["dataset"] / options["study"]
     return run_study(
@@ -49,7 +69,7 @@ def _study(service: Service, job: JobRow, progress: Progress) -> dict[str, Any]:
         data=settings.datasets[options["dataset"]],
         out=out,
         settings=settings,
-        progress=progress,
+        progress=after_cell,
     )
 
 

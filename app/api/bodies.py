@@ -10,7 +10,7 @@ from app import limits
 from app.correction.corrector import METHODS
 from app.service.observe import Outcome
 from app.service.segments import Segment
-from app.service.spec import AnyThresholds, Number, Strict, Timezone, Whole
+from app.service.spec import NO_NUL, AnyThresholds, Number, Strict, Timezone, Whole
 from app.service.targets import Anonymous, ForecastRequest, Query
 
 LATEST_TIME = 253_402_000_000  # the year 9999
@@ -144,7 +144,7 @@ class ExclusionBody(Strict):
     start: Moment
     end: Moment
     series: SeriesId | None = Field(None, description="Left out, it holds for every series.")
-    reason: str = Field("", max_length=500, pattern=r"^[^\x00]*$")
+    reason: str = Field("", max_length=500, pattern=NO_NUL)
 
 
 class WebhookSecretBody(Strict):

@@ -23,7 +23,6 @@ def _time_in_query(text: Any) -> float:
     return to_seconds(text)
 
 
-NO_NUL = r"^[^\x00]*$"
 TheService = Annotated[Service, Depends(_service)]
 CollectionName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["ward"])]
 SeriesName = Annotated[str, Query(min_length=1, max_length=limits.MAX_ID_BYTES)]

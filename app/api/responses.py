@@ -1,7 +1,6 @@
 """JSON answers, and errors as RFC 9457 problem documents."""
 
 import logging
-import traceback
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -13,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from app.errors import AftercastError
+from app.logs import log_failure
 
 logger = logging.getLogger(__name__)
 
@@ -56,9 +56,7 @@ def handle_errors(app: FastAPI) -> None:
 
 
 def unexpected(error: Exception) -> Response:
-    # Its message could hold values or ids, so only its kind and place are logged.
-    where = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("A request failed with %s.\n%s", type(error).__name__, where)
+    log_failure(logger, "A request", error)
     return problem(500, "The service failed. Its log says where.")
 
 

@@ -77,8 +77,8 @@ def anomalies(
         series = find_series(connection, collection, series_name)
         last_stop = series.last_slot + 1
         if end is not None:
-            last_stop = min(last_stop, collection.slot_at(series, end - 1e-3) + 1)
-        first = last_stop - limit if start is None else collection.slot_at(series, start - 1e-3) + 1
+            last_stop = min(last_stop, collection.slot_from(series, end))
+        first = last_stop - limit if start is None else collection.slot_from(series, start)
         first = max(first, series.first_slot)
         stop = max(min(first + limit, last_stop), first)
         # Not masked: an outage that has been excluded is still an anomaly.

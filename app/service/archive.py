@@ -11,7 +11,7 @@ from app.service import admission
 from app.service.answers import Forecast, show
 from app.service.collection import Collection
 from app.service.core import Service
-from app.service.forecast_ids import parse_forecast_id, unknown_forecast
+from app.service.forecast_ids import parse_forecast_id, series_of, unknown_forecast
 from app.service.predicting import Prediction
 from app.store import forecasts, windows
 from app.store import series as series_store
@@ -89,8 +89,8 @@ def _admitted(
 def fetch(service: Service, name: str, forecast_id: str) -> dict[str, Any]:
     key = parse_forecast_id(forecast_id)
     with service.reading(name) as (connection, collection):
-        series = series_store.by_ids(connection, collection.id, [key.series_id]).get(key.series_id)
-        if series is None or series.nonce != key.nonce:
+        [series] = series_of(connection, collection.id, [key])
+        if series is None:
             raise unknown_forecast(forecast_id)
         row = forecasts.get(connection, series.key, key.origin, key.digest)
     if row is None:

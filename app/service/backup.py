@@ -14,7 +14,7 @@ from sqlalchemy import make_url
 from app.errors import Conflict, InvalidInput, NotFound
 from app.service import erasure
 from app.service.core import Service
-from app.settings import Settings
+from app.settings import Settings, sqlite_url
 from app.store import blocklist, collections, keys, scrubs, senders, tables
 from app.store import series as series_store
 from app.store.database import Database
@@ -41,7 +41,7 @@ def restore(
         shutil.copyfile(backup, draft)
         _check_is_backup(draft, backup)
         digests, known_keys = _carried_over(settings, store, replace)
-        drafted = settings.model_copy(update={"database_url": f"sqlite:///{draft}"})
+        drafted = settings.model_copy(update={"database_url": sqlite_url(draft)})
         with contextlib.closing(Service(drafted)) as service:
             try:
                 service.database.migrate()

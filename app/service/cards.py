@@ -12,6 +12,7 @@ from app.correction.quantiles import BAND
 from app.correction.scoring import Marks, mark, mark_point, miss
 from app.service.answers import Forecast
 from app.service.spec import Spec
+from app.store.series import Series
 
 ROWS = (
     "truth",
@@ -41,6 +42,12 @@ def score(forecast: Forecast, truth: Floats, spec: Spec, candidate: Floats | Non
         low = [glucose.LOW / spec.to_mg_dl]
         card[9:] = [forecast.chances(low, below=True, frozen=flag)[1][0] for flag in (False, True)]
     return card.clip(-1e38, 1e38).astype("<f4").tobytes()
+
+
+def score_so_far(forecast: Forecast, series: Series, truth: Floats, spec: Spec) -> bytes | None:
+    """On the slots that are closed. None if none of them was observed."""
+    truth = np.where(forecast.origin + np.arange(len(truth)) <= series.closed_slot, truth, np.nan)
+    return None if np.isnan(truth).all() else score(forecast, truth, spec)
 
 
 @dataclass(frozen=True)

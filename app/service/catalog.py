@@ -136,9 +136,9 @@ def get_readings(
         series = find_series(connection, collection, series_name)
         first, stop = series.first_slot, series.last_slot + 1
         if start is not None:
-            first = max(first, collection.slot_at(series, start - 1e-3) + 1)
+            first = max(first, collection.slot_from(series, start))
         if end is not None:
-            stop = min(stop, collection.slot_at(series, end - 1e-3) + 1)
+            stop = min(stop, collection.slot_from(series, end))
         if first < stop:
             for page in blocks.filled(connection, series.key, first, stop, newest_first=bool(last)):
                 pages.append(page)

@@ -42,6 +42,10 @@ class Collection:
     def slot_at(self, series: Series, seconds: float) -> int:
         return int((seconds - series.phase) // self.spec.step)
 
+    def slot_from(self, series: Series, seconds: float) -> int:
+        """The first slot that begins at or after a time."""
+        return self.slot_at(series, seconds - 1e-3) + 1
+
     def utc_offset(self, series: Series | None, seconds: int) -> int:
         return utc_offset((series and series.timezone) or self.spec.timezone, seconds)
 

@@ -99,9 +99,7 @@ class Service:
     def backbone(self, name: str) -> Backbone:
         settings = self.settings
         if name not in self._backbones:
-            if name not in settings.allowed_backbones:
-                allowed = ", ".join(settings.allowed_backbones)
-                raise InvalidInput(f"backbone {name!r} is not one of those allowed: {allowed}.")
+            settings.check_backbone(name)
             with self._loading[name]:
                 if name not in self._backbones:
                     self._backbones[name] = load_backbone(

@@ -11,6 +11,7 @@ from app.arrays import Floats
 from app.correction.quantiles import at_probits
 from app.correction.race import NEIGHBORS
 from app.correction.windows import Correction, Queries
+from app.logs import log_failure
 from app.service.learned import Learned
 from app.timeline import is_legal
 
@@ -54,8 +55,7 @@ def correct(
     try:
         corrected = _apply(queries, asked, learned)
     except Exception as error:
-        # Its message could hold values, so only its kind is logged.
-        logger.error("The method %s failed with %s.", asked, type(error).__name__)
+        log_failure(logger, f"The method {asked}", error)
         return uncorrected(queries, BROKEN)
     if asked != "auto" or corrected.method == "frozen":
         return corrected

@@ -22,7 +22,7 @@ from app.store import blocklist, blocks
 from app.store import series as series_store
 from app.store.blocks import BLOCK, Block
 from app.store.series import Series
-from app.timeline import DAY, place_start, utc_offset
+from app.timeline import DAY, place_start, rounding_edge, utc_offset
 
 NO_SLOT = np.iinfo(np.int64).min
 
@@ -78,7 +78,7 @@ def draw_up(
         sets_slot = segment.times is None and not counter
         source = NO_SOURCE
         if (segment.source or not sets_slot) and len(seen := times[~np.isnan(segment.values)]):
-            source = _source_of(series, segment.source or "", int(seen[seen.argmin()]))
+            source = _source_of(series, segment.source or "", int(seen.min()))
         member = members.setdefault(series.name, len(members))
         parts.append((times, segment.values, (member, source, sets_slot, arrival, counter)))
     draft.after = {name: draft.after[name] for name in members}
@@ -126,7 +126,10 @@ def _times(segment: Segment, series: Series, step: int) -> Ints:
     """A segment's times, in milliseconds from the series' slot 0."""
     if segment.times is None:
         position = ((segment.start or 0) - series.phase) / step
-        first, series.rounds_up = place_start(position, rounded_up=series.rounds_up)
+        is_timed = bool(series.sources or segment.source)
+        first, rounds_up = place_start(position, rounds_up=series.rounds_up, is_timed=is_timed)
+        if not segment.on_grid:
+            series.rounds_up = rounds_up
         return np.arange(first, first + len(segment.values)) * (step * 1000)
     return segment.times - series.phase * 1000 if series.phase else segment.times
 
@@ -185,14 +188,18 @@ def _merge_into(
         newest = np.array([series.last_slot for series in members])
         resumed = (source != NO_SOURCE) & (slots[observed] > newest[member] + AROUND[-1])
         before_gaps = np.unique(cells_of(member[resumed], newest[member[resumed]]) // BLOCK)
+        new = Readings(member, times[observed], values[observed], source, sets_slot > 0, arrival)
         merged = merge(
-            Readings(member, times[observed], values[observed], source, sets_slot > 0, arrival),
+            new,
             load,
             step=step,
             aggregate=collection.spec.aggregate,
             source_ranks={i: _ranks(s.sources) for i, s in enumerate(members) if s.sources[1:]},
             revisit=np.concatenate([_reordered(draft, connection), before_gaps]),
+            edge_of=lambda i: _edge(draft.before[members[i].name]),
         )
+        if not sets_slot.all():
+            _follow_clocks(members, new, merged.slots, newest, step)
         slots[observed], draft.blocks = merged.slots, merged.blocks
         closed = np.full(len(members), NO_SLOT)
         np.maximum.at(closed, member, merged.slots - 1 + sets_slot)
@@ -209,6 +216,22 @@ def _merge_into(
     last = np.full(len(draft.ends), NO_SLOT)
     np.maximum.at(last, labels[:, 3] - 1, slots)
     draft.ends = [None if slot == NO_SLOT else slot + 1 for slot in last.tolist()]
+
+
+def _edge(series: Series) -> float:
+    return rounding_edge(rounds_up=series.rounds_up, is_timed=bool(series.sources))
+
+
+def _follow_clocks(
+    members: Sequence[Series], new: Readings, slots: Ints, newest: Ints, step: int
+) -> None:
+    """Note which half of its slot each series' newest timestamp is in, for a `start` to follow."""
+    live = np.flatnonzero(~new.sets_slot & (slots >= newest[new.member]))
+    live = live[new.time[live].argsort(kind="stable")]
+    is_early = new.time[live] - slots[live] * step < step / 2
+    latest = dict(zip(new.member[live].tolist(), is_early.tolist(), strict=True))
+    for member, early in latest.items():
+        members[member].rounds_up = early
 
 
 def _reordered(draft: Draft, connection: Connection) -> Ints:

@@ -124,8 +124,7 @@ def _scores(
     card = row.card
     if not row.settled:
         truth = _truth(connection, collection, series, forecast)
-        truth[max(series.closed_slot + 1 - row.origin, 0) :] = np.nan
-        card = None if np.isnan(truth).all() else cards.score(forecast, truth, collection.spec)
+        card = cards.score_so_far(forecast, series, truth, collection.spec)
     if card is None:
         return {}
     scorecard = cards.Cards.unpack([card])

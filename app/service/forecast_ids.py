@@ -2,10 +2,13 @@
 
 import base64
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from app.errors import NotFound
-from app.store.series import Series
+from app.store.series import Series, by_ids
 
 LAYOUT = struct.Struct(">6sIqq")
 
@@ -20,6 +23,15 @@ class ForecastKey(NamedTuple):
 def forecast_id(series: Series, origin: int, digest: int) -> str:
     packed = LAYOUT.pack(series.key.to_bytes(6), series.nonce, origin, digest)
     return base64.urlsafe_b64encode(packed).decode().rstrip("=")
+
+
+def series_of(
+    connection: Connection, collection_id: int, keys: Sequence[ForecastKey]
+) -> list[Series | None]:
+    """None for one that has been erased, or is of another collection or store."""
+    members = by_ids(connection, collection_id, [key.series_id for key in keys]).values()
+    known = {(series.key, series.nonce): series for series in members}
+    return [known.get((key.series_id, key.nonce)) for key in keys]
 
 
 def unknown_forecast(text: str) -> NotFound:

@@ -33,6 +33,8 @@ def request_evaluation(service: Service, kind: str, options: dict[str, Any]) -> 
     if options["dataset"] not in named:
         known = ", ".join(named) or "none; see AFTERCAST_DATASETS"
         raise InvalidInput(f"dataset {options['dataset']!r} is not one of those named: {known}.")
+    if backbone := options.get("backbone"):
+        service.settings.check_backbone(backbone)
     with service.database.write() as connection:
         if len(jobs.queued(connection)) >= MAX_QUEUED:
             raise Unavailable(f"The job queue is at its limit of {MAX_QUEUED} jobs.")

@@ -14,7 +14,7 @@ from app.arrays import Bools, Floats, Ints
 from app.errors import TooLarge
 from app.store.blocks import BLOCK, FIRST_NUMBER, SAMPLE, Block
 from app.store.packing import unpack_rows
-from app.timeline import place
+from app.timeline import as_resent, place
 
 CELLS_A_MEMBER = 2**32 * BLOCK
 SLOT_ZERO = -FIRST_NUMBER * BLOCK
@@ -62,10 +62,12 @@ def merge(
     aggregate: str,
     source_ranks: Mapping[int, Ints],
     revisit: Ints,
+    edge_of: Callable[[int], float],
 ) -> Merged:
     """`step` is in milliseconds. `source_ranks` order the sources of members that have several.
 
     Blocks in `revisit` are combined afresh, as they must be when that order has changed.
+    `edge_of` gives a stored member's `rounding_edge`.
     """
     slots = new.time // step
     cells = cells_of(new.member, slots)
@@ -97,25 +99,33 @@ def merge(
         resting, woken = stands & ~active[old_at], stands & active[old_at]
         members = numbers * BLOCK // CELLS_A_MEMBER
 
-        timed = ~new.sets_slot
-        slots[timed] = _place(new, timed, old[woken], members[old_at[woken] // BLOCK], step)
+        awake, times = old.compress(woken), new.time.copy()
+        if (timed := ~new.sets_slot).any():
+            # A slot that was set whole has no timestamp for a reading to keep the rhythm of.
+            whole = ~np.isnan(before)
+            whole[old_at[old["time"] != WHOLE_SLOT]] = False
+            own, following = places(cells[timed]), places(cells[timed] + 1)
+            meets_whole = whole[own] | (np.isnan(before[own]) & whole[following])
+            times[timed], slots[timed] = _place(
+                new, awake, members[old_at[woken] // BLOCK], step, meets_whole, edge_of
+            )
         new_at = places(cells_of(new.member, slots))
         set_last = np.zeros(len(grid), np.int64)
         set_last[set_at] = new.arrival[~sampled]
         fresh = sampled & (new.arrival > set_last[new_at])
 
-        samples = np.concatenate([old[woken], _samples(new, slots)[fresh]])
+        samples = _joined(awake, _samples(new, times, slots).compress(fresh))
         at = np.concatenate([old_at[woken], new_at[fresh]])
         if len(at):
             arrival = np.concatenate([np.zeros(woken.sum(), np.int64), new.arrival[fresh]])
             current = _current(samples, at, arrival)
-            samples, at = samples[current], at[current]
+            samples, at = samples.take(current), at[current]
             wins = _newest_source(samples, at, members[at // BLOCK], source_ranks)
             filled, values = _combine(samples["value"][wins], at[wins], aggregate)
             grid[filled] = values
         at = np.concatenate([old_at[resting], at])
         order = at.argsort(kind="stable")
-        data = np.concatenate([old[resting], samples])[order].tobytes()
+        data = _joined(old.compress(resting), samples).take(order).tobytes()
         edges = np.searchsorted(at[order], np.arange(len(numbers) + 1) * BLOCK) * SAMPLE.itemsize
         packed = [data[a:b] for a, b in zip(edges.tolist(), edges[1:].tolist(), strict=False)]
 
@@ -146,30 +156,51 @@ def _is_largest(values: Ints, opens: Bools) -> Bools:
     return values == np.maximum.reduceat(values, np.flatnonzero(opens))[opens.cumsum() - 1]
 
 
-def _samples(new: Readings, slots: Ints) -> np.ndarray:
+def _joined(*samples: np.ndarray) -> np.ndarray:
+    """As bytes, and with `take` and `compress` elsewhere: NumPy indexes records field by field."""
+    return np.concatenate([each.view(np.uint8) for each in samples]).view(SAMPLE)
+
+
+def _samples(new: Readings, times: Ints, slots: Ints) -> np.ndarray:
     samples = np.empty(len(slots), SAMPLE)
     samples["slot"], samples["value"], samples["source"] = slots, new.value, new.source
-    samples["time"] = np.where(new.sets_slot, WHOLE_SLOT, new.time)
+    samples["time"] = np.where(new.sets_slot, WHOLE_SLOT, times)
     return samples
 
 
-def _place(new: Readings, timed: Bools, old: np.ndarray, old_member: Ints, step: int) -> Ints:
-    """Slots for the timed readings. Each sensor gets its own stretch of one long time line."""
+def _place(
+    new: Readings,
+    old: np.ndarray,
+    old_member: Ints,
+    step: int,
+    meets_whole: Bools,
+    edge_of: Callable[[int], float],
+) -> tuple[Ints, Ints]:
+    """Times and slots for the timed readings. Each sensor gets a stretch of one long time line."""
+    timed = ~new.sets_slot
     sensors, sensor = np.unique((new.member << 16 | new.source)[timed], return_inverse=True)
     old_sensors = old_member << 16 | old["source"]
     known = np.isin(old_sensors, sensors) & (old["time"] != WHOLE_SLOT)
     stretch = 2**45 // step
     shift, old_shift = sensor * stretch, np.searchsorted(sensors, old_sensors[known]) * stretch
-    times, old_times = new.time[timed] + shift * step, old["time"][known] + old_shift * step
-    order, old_order = times.argsort(kind="stable"), old_times.argsort(kind="stable")
-    slots = np.empty_like(times)
+    known_times, known_slots = old["time"][known] + old_shift * step, old["slot"][known] + old_shift
+    times = new.time[timed] + shift * step
+    order = times.argsort(kind="stable")
+    times[order] = as_resent(times[order], step, known_times=np.sort(known_times))
+
+    # A sensor's first reading among whole slots goes where a `start` would, and the rest follow.
+    firsts = order[_opens_run(sensor[order])]
+    firsts = firsts[meets_whole[firsts]]
+    edges = np.array([edge_of(member) for member in (sensors[sensor[firsts]] >> 16).tolist()])
+    early = times[firsts[times[firsts] % step >= edges * step]]
+    known_times = np.concatenate([known_times, early])
+    known_slots = np.concatenate([known_slots, early // step + 1])
+
+    slots, by_time = np.empty_like(times), known_times.argsort(kind="stable")
     slots[order] = place(
-        times[order],
-        step,
-        known_times=old_times[old_order],
-        known_slots=(old["slot"][known] + old_shift)[old_order],
+        times[order], step, known_times=known_times[by_time], known_slots=known_slots[by_time]
     )
-    return slots - shift
+    return times - shift * step, slots - shift
 
 
 def _current(samples: np.ndarray, at: Ints, arrival: Ints) -> Ints:

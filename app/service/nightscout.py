@@ -6,17 +6,17 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from app.errors import Conflict, NotFound, Unauthorized
+from app.errors import Conflict, Unauthorized
 from app.formats import glucose
 from app.formats.nightscout import read_entries
 from app.service import observe
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.segments import Segment, check_id
+from app.service.senders import NIGHTSCOUT_TARGETS
 from app.store import blocklist, senders
 from app.store.senders import SenderRow
 from app.store.tables import nightscout_targets as table
-from app.timeline import rfc3339
 
 
 def add_target(
@@ -33,18 +33,7 @@ def add_target(
         row = senders.add(
             connection, table, collection.id, digest=digest, series=series_name, timezone=timezone
         )
-    return _describe(row) | {"secret": secret}
-
-
-def list_targets(service: Service, name: str) -> list[dict[str, Any]]:
-    with service.reading(name) as (connection, collection):
-        return [_describe(row) for row in senders.every(connection, table, collection.id)]
-
-
-def revoke_target(service: Service, name: str, target_id: str) -> None:
-    with service.writing(name) as (connection, collection):
-        if not senders.revoke(connection, table, collection.id, id=target_id):
-            raise NotFound(f"There is no Nightscout target {target_id!r} in this collection.")
+    return NIGHTSCOUT_TARGETS.describe(row) | {"secret": secret}
 
 
 def find_target(service: Service, api_secret: str) -> SenderRow:
@@ -88,8 +77,3 @@ def _unit_of(collection: Collection) -> str:
     if collection.spec.unit is None:
         raise Conflict("Nightscout uploads need a collection with the 'cgm' profile.")
     return collection.spec.unit
-
-
-def _describe(row: SenderRow) -> dict[str, Any]:
-    created = rfc3339(int(row.created))
-    return {"id": row.id, "series": row.series, "timezone": row.timezone, "created": created}

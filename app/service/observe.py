@@ -13,7 +13,7 @@ from app.errors import TooLarge
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.draft import Draft, draw_up, keys_of
-from app.service.forecast_ids import parse_forecast_id, unknown_forecast
+from app.service.forecast_ids import parse_forecast_id, series_of, unknown_forecast
 from app.service.segments import Segment
 from app.store import blocks, collections, deliveries, pending
 from app.store import series as series_store
@@ -45,18 +45,17 @@ def add_outcomes(
     service: Service, name: str, outcomes: Sequence[Outcome], *, delivery: str | None = None
 ) -> Receipt:
     keys = [parse_forecast_id(outcome.forecast_id) for outcome in outcomes]
-
     segments: list[Segment] = []
 
     def as_segments(connection: Connection, collection: Collection) -> list[Segment]:
-        members = series_store.by_ids(connection, collection.id, [key.series_id for key in keys])
-        for key, outcome in zip(keys, outcomes, strict=True):
+        members = series_of(connection, collection.id, keys)
+        for series, key, outcome in zip(members, keys, outcomes, strict=True):
             # One person's erasure must not cost the others in a batch their outcomes.
-            if (series := members.get(key.series_id)) and series.nonce == key.nonce:
+            if series:
                 # Nulls may stand for steps that are still to come.
                 filled = np.flatnonzero(~np.isnan(outcome.values)).max(initial=-1) + 1
                 start = collection.time_of(series, key.origin)
-                segments.append(Segment(series.name, outcome.values[:filled], start=start))
+                segments.append(Segment(series.name, outcome.values[:filled], start, on_grid=True))
         if outcomes and not segments:
             raise unknown_forecast(outcomes[0].forecast_id)
         return segments
@@ -103,8 +102,7 @@ def save(service: Service, connection: Connection, collection: Collection, draft
 
 def _check_room(service: Service, connection: Connection, collection: Collection, new: int) -> None:
     limit = service.settings.max_live_series
-    since = time.time() - limits.IDLE_SECONDS
-    if series_store.count(connection, collection.id, written_since=since) + new > limit:
+    if series_store.count_live(connection, collection.id) + new > limit:
         raise TooLarge(
             f"The collection is at its limit of {limit} live series. A series stops counting "
             f"{limits.IDLE_SECONDS // 3600} hours after its last reading."

@@ -159,8 +159,7 @@ def _with_room(
     left_out: Counter[str],
 ) -> list[Segment]:
     """The segments of known series, and of as many new ones as there is room for."""
-    since = time.time() - limits.IDLE_SECONDS
-    live = series_store.count(connection, collection.id, written_since=since)
+    live = series_store.count_live(connection, collection.id)
     new = [each for each in segments if each.id not in draft.before]
     room = max(service.settings.max_live_series - live, 0)
     left_out[NO_ROOM] += sum(len(each.values) for each in new[room:])

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 
 from app.errors import NotFound, Unavailable
+from app.logs import log_failure
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.correcting import warm_readings
@@ -102,8 +103,7 @@ class Scheduler:
             except Unavailable as error:
                 logger.warning("The schedule is waiting: %s", error)
             except Exception as error:
-                # Its message could hold values, so only its kind is logged.
-                logger.error("The schedule failed with %s.", type(error).__name__)
+                log_failure(logger, "The schedule", error)
         self._runs.clear()  # which gives up their leases
 
     def _begin_runs(self) -> None:

@@ -42,9 +42,8 @@ def scored(service: Service, name: str, series_name: str | None = None) -> Score
             connection, collection.id, series_id=key, limit=MOST_PARTLY_OBSERVED
         )
         for row, series, truth in with_truth(connection, collection, waiting):
-            truth[max(series.closed_slot + 1 - row.origin, 0) :] = np.nan
-            if not np.isnan(truth).all():
-                card = cards.score(Forecast.from_row(row, series), truth, collection.spec)
+            forecast = Forecast.from_row(row, series)
+            if card := cards.score_so_far(forecast, series, truth, collection.spec):
                 entries[row.id] = row, card
     rows = [row for row, _ in entries.values()]
     return Scored(

@@ -26,6 +26,7 @@ class Segment:
     timezone: str | None = None
     source: str | None = None
     counter: bool = False  # the values are running totals, to be stored as rates
+    on_grid: bool = False  # `start` is a slot's own, and says nothing of the sender's clock
 
 
 def check_id(name: str) -> None:
@@ -57,9 +58,13 @@ def check_unit(values: Floats, spec: Spec, where: str) -> None:
         )
 
 
-def check_segments(segments: Sequence[Segment], spec: Spec) -> None:
-    if len(segments) > limits.MAX_SERIES_A_REQUEST:
+def check_series_count(count: int) -> None:
+    if count > limits.MAX_SERIES_A_REQUEST:
         raise TooLarge(f"A request may hold at most {limits.MAX_SERIES_A_REQUEST} series.")
+
+
+def check_segments(segments: Sequence[Segment], spec: Spec) -> None:
+    check_series_count(len(segments))
     if sum(len(segment.values) for segment in segments) > limits.MAX_READINGS_A_REQUEST:
         raise TooLarge(f"A request may hold at most {limits.MAX_READINGS_A_REQUEST} readings.")
     timed = [segment.times for segment in segments if segment.times is not None]

@@ -27,6 +27,7 @@ from app.formats.glucose import MG_DL, factor
 from app.formats.labels import NAME, labels_of
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+NO_NUL = r"^[^\x00]*$"  # PostgreSQL's text cannot hold one
 MAX_RULES, MAX_MATCHERS, MAX_PATTERN, MAX_LEADS = 64, 8, 200, 8
 USUAL_LEADS = (900, 3600, 4 * 3600, 24 * 3600)
 USUAL_ANOMALY_LEAD = 1800
@@ -94,7 +95,7 @@ AnyThresholds = Annotated[
     Thresholds, BeforeValidator(_both_ways, json_schema_input_type=Thresholds | Levels)
 ]
 
-Pattern = Annotated[str, Field(max_length=MAX_PATTERN, pattern=r"^[^\x00]*$")]
+Pattern = Annotated[str, Field(max_length=MAX_PATTERN, pattern=NO_NUL)]
 
 
 class Sensitivity(Strict):

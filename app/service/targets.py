@@ -16,7 +16,7 @@ from app.errors import AftercastError, InvalidInput, NotFound, TooLarge
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.draft import Draft
-from app.service.segments import Segment, check_id, check_unit
+from app.service.segments import Segment, check_id, check_series_count, check_unit
 from app.service.spec import Thresholds
 from app.store.series import Series
 
@@ -52,8 +52,7 @@ class ForecastRequest:
         return [query for query in self.queries if isinstance(query, str)]
 
     def check(self, collection: Collection) -> None:
-        if len(self.queries) > limits.MAX_SERIES_A_REQUEST:
-            raise TooLarge(f"A request may hold at most {limits.MAX_SERIES_A_REQUEST} series.")
+        check_series_count(len(self.queries))
         own = self.thresholds
         thresholds = len(own.below) + len(own.above) if own else collection.spec.most_thresholds
         rows = 2 * (len(self.quantiles) + 1 + thresholds)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 
 from app import limits
 from app.errors import NotFound, Unavailable
+from app.logs import log_failure
 from app.service import growth, jobs, retention, settle
 from app.service.collection import Collection
 from app.service.core import Service
@@ -52,8 +53,8 @@ class Upkeep:
             pass  # the collection was deleted meanwhile
         except Unavailable as error:
             logger.warning("Upkeep is waiting: %s", error)
-        except Exception:
-            logger.exception("Upkeep failed.")
+        except Exception as error:
+            log_failure(logger, "Upkeep", error)
 
     def _every(self, seconds: float, key: Hashable) -> bool:
         now = time.monotonic()
@@ -96,8 +97,7 @@ class Upkeep:
             growth.evict(service, name)
             growth.expire(service, collection)
             with service.database.read() as connection:
-                since = time.time() - limits.IDLE_SECONDS
-                service.fleet_sizes[key] = series_store.count(connection, key, written_since=since)
+                service.fleet_sizes[key] = series_store.count_live(connection, key)
         if self._every(60, ("retention", key)):
             retention.expire_readings(service, collection)
         growth.enforce_erasure(service, collection)

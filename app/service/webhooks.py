@@ -10,10 +10,10 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from app.errors import Conflict, InvalidInput, NotFound, TooLarge, Unauthorized
 from app.service.core import Service
+from app.service.senders import WEBHOOK_SECRETS
 from app.store import senders
 from app.store.blocklist import digest_of
 from app.store.tables import webhook_secrets as table
-from app.timeline import rfc3339
 
 PREFIX = "whsec_"
 SECRET_BYTES = range(24, 65)  # as the standard has it
@@ -39,18 +39,7 @@ def add_secret(service: Service, name: str, secret: str | None = None) -> dict[s
         # Not of the secret, which may be deleted and then added again.
         digest = digest_of(secrets.token_hex())
         row = senders.add(connection, table, collection.id, secret=secret, digest=digest)
-    return _describe(row) | {"secret": secret}
-
-
-def list_secrets(service: Service, name: str) -> list[dict[str, Any]]:
-    with service.reading(name) as (connection, collection):
-        return [_describe(row) for row in senders.every(connection, table, collection.id)]
-
-
-def revoke_secret(service: Service, name: str, secret_id: str) -> None:
-    with service.writing(name) as (connection, collection):
-        if not senders.revoke(connection, table, collection.id, id=secret_id):
-            raise NotFound(f"There is no webhook secret {secret_id!r} in this collection.")
+    return WEBHOOK_SECRETS.describe(row) | {"secret": secret}
 
 
 def secrets_of(service: Service, name: str) -> list[str]:
@@ -79,7 +68,3 @@ def _decoded(secret: str) -> bytes:
 
 def _spelled(raw: bytes) -> str:
     return PREFIX + base64.b64encode(raw).decode()
-
-
-def _describe(row: senders.SenderRow) -> dict[str, Any]:
-    return {"id": row.id, "created": rfc3339(int(row.created))}

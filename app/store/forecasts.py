@@ -48,13 +48,6 @@ def between(
     ).all()
 
 
-def page(
-    connection: Connection, collection_id: int, *, after: int, limit: int
-) -> Sequence[ForecastRow]:
-    query = select(table).where(table.c.collection_id == collection_id, table.c.id > after)
-    return connection.execute(query.order_by(table.c.id).limit(limit)).all()
-
-
 def cards(
     connection: Connection,
     collection_id: int,

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
 
+from app.store.collections import hold
 from app.store.tables import collections
 from app.store.tables import jobs as table
 
@@ -55,10 +56,13 @@ def active(connection: Connection) -> Sequence[JobRow]:
 
 
 def startable(active_jobs: Sequence[JobRow]) -> list[JobRow]:
-    """The queued ones, oldest first, but one for each collection and none for a busy one."""
+    """The queued ones, oldest first, but one for each collection and none for a busy one.
+
+    A study or a backtest that has been interrupted comes last, so that it can give way.
+    """
     taken = {job.collection_id for job in active_jobs if job.status == "running"}
     ready = []
-    for job in active_jobs:
+    for job in sorted(active_jobs, key=lambda job: bool(job.started and not job.collection_id)):
         if job.status == "queued" and (job.collection_id is None or job.collection_id not in taken):
             ready.append(job)
             taken.add(job.collection_id)
@@ -83,8 +87,7 @@ def claim(connection: Connection, job_id: str) -> JobRow | None:
     if job is None:
         return None
     if job.collection_id is not None:
-        owner = select(collections.c.id).where(collections.c.id == job.collection_id)
-        connection.execute(owner.with_for_update())
+        hold(connection, job.collection_id)
         busy = exists().where(
             table.c.collection_id == job.collection_id, table.c.status == "running"
         )

@@ -1,5 +1,6 @@
 """Queries on series."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
@@ -7,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
 
+from app import limits
 from app.store import blocks
 from app.store.database import chunked
 from app.store.tables import series as table
@@ -32,7 +34,7 @@ class Series:
     version: int = 0
     guard: dict[str, Any] | None = None
     screen: dict[str, Any] | None = None
-    rounds_up: bool = False  # see `app.timeline.place_start`
+    rounds_up: bool = False  # see `app.timeline.rounding_edge`
 
     @property
     def key(self) -> int:
@@ -51,10 +53,11 @@ class Series:
 
 _FIELDS = [each.name for each in fields(Series)]
 _VALUES = attrgetter(*_FIELDS)
-_UNWRITTEN = ("id", "name", "nonce", "filling_slot", "guard", "screen")
+_UNWRITTEN = ("id", "name", "nonce", "phase", "filling_slot", "guard", "screen")
 _WRITTEN = [name for name in _FIELDS if name not in _UNWRITTEN]
 _OWNED = table.c.collection_id == bindparam("collection")
 _ALL = select(*(table.c[name] for name in _FIELDS)).where(_OWNED)
+_COUNT = select(func.count()).where(_OWNED)
 _BY_NAMES = _ALL.where(table.c.name.in_(bindparam("wanted", expanding=True)))
 _BY_IDS = _ALL.where(table.c.id.in_(bindparam("wanted", expanding=True)))
 _CHANGE = update(table).where(table.c.id == bindparam("wanted"))
@@ -88,8 +91,12 @@ def page(
     return _load(connection, query, collection_id)
 
 
-def count(connection: Connection, collection_id: int, *, written_since: float = 0) -> int:
-    query = select(func.count()).where(_OWNED, table.c.written_at >= written_since)
+def count(connection: Connection, collection_id: int) -> int:
+    return connection.execute(_COUNT, {"collection": collection_id}).scalar_one()
+
+
+def count_live(connection: Connection, collection_id: int) -> int:
+    query = _COUNT.where(table.c.written_at >= time.time() - limits.IDLE_SECONDS)
     return connection.execute(query, {"collection": collection_id}).scalar_one()
 
 

@@ -81,3 +81,16 @@ def test_when_the_upload_is_wrong_then_it_is_refused(client, content, options, s
 )
 def test_when_the_body_holds_no_file_then_it_is_a_client_error(client, body):
     assert client.post(f"{URL}/files", **body).is_client_error
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.random.default_rng(0).uniform(2, 30, 60), np.linspace(1.2, 1.6, 60)],
+    ids=["busy processor", "idle processor"],
+)
+def test_when_a_file_is_clearly_not_glucose_then_a_cgm_collection_refuses_it(client, values):
+    client.put(URL, json={"step": "5m", "profile": "cgm"})
+    rows = "".join(f"{1_700_000_100 + 300 * k},{value:.2f}\n" for k, value in enumerate(values))
+    refused = upload(client, f"time,value\n{rows}")
+    assert (refused.status_code, "glucose" in refused.text) == (422, True)
+    assert client.get(URL).json()["series"] == 0

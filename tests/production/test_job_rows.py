@@ -1,15 +1,17 @@
 """The queue of record, with the work done in this process."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
-from app.errors import Unavailable
+from app.errors import InvalidInput, Unavailable
 from app.service import growth, jobs
 from app.store import jobs as job_store
 from tests.scenes import create, run_jobs, send, stepped, wave
-from workers import dispatch, runner
+from workers import dispatch, runner, tasks
 from workers.tasks import TASKS
 
 
@@ -120,3 +122,35 @@ def test_when_a_task_breaks_then_neither_the_job_nor_the_log_repeats_its_message
     run_jobs(service)
     assert "ValueError" in jobs.get(service, job)["error"]
     assert "ccccccccc" not in jobs.get(service, job)["error"] + caplog.text
+
+
+def test_when_a_fit_waits_behind_a_study_then_the_study_gives_way_and_resumes(
+    open_service, tmp_path, monkeypatch
+):
+    service, events = open_service(datasets={"public": tmp_path}), []
+    create(service)
+
+    def run_study(*_, progress, **__):
+        for cell in range(3):
+            if cell not in events:
+                events.append(cell)
+                if cell == 0:
+                    jobs.request_fit(service, "c")
+            progress((cell + 1) / 3)
+        return {}
+
+    monkeypatch.setitem(sys.modules, "workers.studies.run", SimpleNamespace(run_study=run_study))
+    monkeypatch.setitem(TASKS, "fit", lambda *_: events.append("fit"))
+    monkeypatch.setattr(tasks, "TURN_SECONDS", 0)
+    options = {"dataset": "public", "study": "race", "profile": "smoke"}
+    study = jobs.request_evaluation(service, "study", options)["id"]
+    run_jobs(service)
+    assert (events, status(service, study)) == ([0, "fit", 1, 2], "succeeded")
+
+
+def test_when_a_backtest_names_a_backbone_that_is_not_allowed_then_no_job_is_queued(
+    open_service, tmp_path
+):
+    service = open_service(datasets={"public": tmp_path})
+    with pytest.raises(InvalidInput, match="not one of those allowed"):
+        jobs.request_evaluation(service, "backtest", {"dataset": "public", "backbone": "typo"})

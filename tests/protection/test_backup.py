@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from aftercast.cli import cli
 from app.errors import Conflict, InvalidInput, NotFound, Unauthorized
 from app.service import backup, catalog, erasure, keys, nightscout, webhooks
+from app.service.senders import NIGHTSCOUT_TARGETS, WEBHOOK_SECRETS
 from tests.api.callers import uploader
 from tests.protection.traces import found_in, person
 from tests.scenes import ask, create, send, stepped, stored
@@ -89,8 +90,8 @@ def test_when_secrets_changed_after_the_backup_then_a_restore_revives_none_and_k
     hook, target = webhooks.add_secret(filled, "c"), nightscout.add_target(filled, "c", "a")
     backup.back_up(filled.settings, copy)
     run(data_dir, "keys", "revoke", run(data_dir, "keys", "list").splitlines()[1].split()[0])
-    webhooks.revoke_secret(filled, "c", hook["id"])
-    nightscout.revoke_target(filled, "c", target["id"])
+    WEBHOOK_SECRETS.revoke(filled, "c", hook["id"])
+    NIGHTSCOUT_TARGETS.revoke(filled, "c", target["id"])
     new = run(data_dir, "keys", "create", "new", "--role", "ingest", "--collection", "c").strip()
     filled.close()
     backup.restore(filled.settings, copy, replace=True)
@@ -99,7 +100,7 @@ def test_when_secrets_changed_after_the_backup_then_a_restore_revives_none_and_k
     keyring = keys.Keyring(restored.database, None)
     assert keyring.look_up(old) is None
     assert keyring.look_up(new) == keys.Grant(frozenset(["ingest"]), ("c",))
-    assert webhooks.list_secrets(restored, "c") == []
+    assert WEBHOOK_SECRETS.every(restored, "c") == []
     header = uploader(target["secret"])["api-secret"]
     with pytest.raises(Unauthorized):
         nightscout.find_target(restored, header)
@@ -137,3 +138,16 @@ def test_when_the_file_cannot_be_restored_then_the_store_is_untouched(
         backup.restore(filled.settings, copy, replace=True)
     assert catalog.get_collection(open_service(), "c")["series"] == 2
     assert not list(filled.settings.data_dir.glob(".partial*"))
+
+
+@pytest.mark.parametrize("folder", ["why?", "my%20data"])
+def test_when_the_data_folder_looks_like_a_url_then_the_store_is_still_in_it(
+    open_service, tmp_path, folder
+):
+    service = open_service(data_dir=tmp_path / folder)
+    assert (tmp_path / folder / "aftercast.db").exists()
+    create(service)
+    backup.back_up(service.settings, tmp_path / "copy.db")
+    service.close()
+    backup.restore(service.settings, tmp_path / "copy.db", replace=True)
+    assert catalog.get_collection(service, "c")["name"] == "c"

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from app import limits
 from app.errors import NotFound
 from app.service import catalog, erasure, exclusions, growth, jobs, nightscout
+from app.service.senders import NIGHTSCOUT_TARGETS
 from app.service.upkeep import Upkeep
 from app.store import collections, scrubs, tables
 from tests.protection.traces import found_in, person
@@ -65,7 +66,7 @@ def test_when_a_series_is_erased_then_no_file_holds_its_bytes(service, traces, t
     erasure.erase_series(service, "c", GONE.name, block=block)
     assert found_in(tmp_path, traces) == []
     assert stored(service, KEPT.name) == KEPT.values.tolist()
-    assert [target["series"] for target in nightscout.list_targets(service, "c")] == [KEPT.name]
+    assert [target["series"] for target in NIGHTSCOUT_TARGETS.every(service, "c")] == [KEPT.name]
 
 
 def test_when_a_collection_is_erased_then_no_file_holds_its_bytes(service, traces, tmp_path):

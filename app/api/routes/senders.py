@@ -10,6 +10,7 @@ from app.api.bodies import NightscoutTargetBody, WebhookSecretBody
 from app.api.parameters import CollectionName, TheService
 from app.api.responses import Json
 from app.service import nightscout, webhooks
+from app.service.senders import NIGHTSCOUT_TARGETS, WEBHOOK_SECRETS
 
 router = guarded_router(prefix="/v1/collections/{collection}", tag="Webhooks and Nightscout")
 
@@ -28,7 +29,7 @@ def post_webhook_secret(
 @router.get("/webhook-secrets", response_model=schemas.WebhookSecrets)
 @needs("admin")
 def list_webhook_secrets(service: TheService, collection: CollectionName) -> Response:
-    return Json({"secrets": webhooks.list_secrets(service, collection)})
+    return Json({"secrets": WEBHOOK_SECRETS.every(service, collection)})
 
 
 @router.delete("/webhook-secrets/{secret_id}", status_code=204)
@@ -36,7 +37,7 @@ def list_webhook_secrets(service: TheService, collection: CollectionName) -> Res
 def delete_webhook_secret(
     service: TheService, collection: CollectionName, secret_id: SenderId
 ) -> None:
-    webhooks.revoke_secret(service, collection, secret_id)
+    WEBHOOK_SECRETS.revoke(service, collection, secret_id)
 
 
 @router.post("/nightscout-targets", status_code=201, response_model=schemas.NewNightscoutTarget)
@@ -52,7 +53,7 @@ def post_nightscout_target(
 @router.get("/nightscout-targets", response_model=schemas.NightscoutTargets)
 @needs("admin")
 def list_nightscout_targets(service: TheService, collection: CollectionName) -> Response:
-    return Json({"targets": nightscout.list_targets(service, collection)})
+    return Json({"targets": NIGHTSCOUT_TARGETS.every(service, collection)})
 
 
 @router.delete("/nightscout-targets/{target_id}", status_code=204)
@@ -60,4 +61,4 @@ def list_nightscout_targets(service: TheService, collection: CollectionName) -> 
 def delete_nightscout_target(
     service: TheService, collection: CollectionName, target_id: SenderId
 ) -> None:
-    nightscout.revoke_target(service, collection, target_id)
+    NIGHTSCOUT_TARGETS.revoke(service, collection, target_id)

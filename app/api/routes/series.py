@@ -5,9 +5,10 @@ from fastapi import Query, Response
 from app import limits
 from app.api import schemas
 from app.api.access import guarded_router, needs
-from app.api.parameters import NO_NUL, CollectionName, SeriesName, TheService, TimeInQuery
+from app.api.parameters import CollectionName, SeriesName, TheService, TimeInQuery
 from app.api.responses import Json
 from app.service import catalog, erasure
+from app.service.spec import NO_NUL
 
 router = guarded_router(prefix="/v1/collections/{collection}", tag="Series")
 
