@@ -6,7 +6,7 @@ from typing import Any
 
 from app.errors import AftercastError, Conflict, NotFound
 from app.formats.dataset import Dataset
-from app.formats.destination import options_for, scale_to, settings_for
+from app.formats.destination import options_for, scale_to, settings_for, zone_of_series
 from app.formats.options import ReadOptions
 from app.service import observe
 from app.service.core import Service
@@ -40,9 +40,9 @@ def upload(
         existing = None
     dataset = _read(name, file_name, data, options, existing)
     spec = existing or parse_spec(settings_for(dataset, options))
-    scale = scale_to(dataset, spec.unit)
+    scale, zone = scale_to(dataset, spec.unit), zone_of_series(options, spec.timezone)
     segments = [
-        Segment(one.id, one.values * scale, times=one.times, source=one.source, counter=one.counter)
+        Segment(one.id, one.values * scale, None, one.times, zone, one.source, one.counter)
         for one in dataset.series
     ]
     receipt = _store(service, name, spec, segments, create=existing is None)

@@ -94,3 +94,9 @@ def test_when_a_file_is_clearly_not_glucose_then_a_cgm_collection_refuses_it(cli
     refused = upload(client, f"time,value\n{rows}")
     assert (refused.status_code, "glucose" in refused.text) == (422, True)
     assert client.get(URL).json()["series"] == 0
+
+
+def test_when_an_upload_names_a_zone_then_its_series_keeps_that_local_time(client):
+    client.put(URL, json={"step": "5m"})
+    upload(client, CLEAN, timezone="Asia/Tokyo")
+    assert client.get(f"{URL}/series").json()["series"][0]["timezone"] == "Asia/Tokyo"
