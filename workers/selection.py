@@ -114,7 +114,7 @@ def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selecti
         name: trial.judge(quantiles, luck=LUCK if name == FAVOURITE else LUCK / others)
         for name, quantiles in forecasts.items()
     }
-    thresholds = [*spec.thresholds.below, *spec.thresholds.above]
+    thresholds = sorted({at for own in spec.stated_thresholds for at in (*own.below, *own.above)})
     frozen = trial.crossing(trial.queries.frozen, thresholds)
     winners = [name for name, verdict in verdicts.items() if verdict.wins]
     vetoed: list[str] = []

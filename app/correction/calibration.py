@@ -6,18 +6,28 @@ from app.arrays import Floats
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS
 
 # Outcomes move a band half way once they span this many horizons that do not overlap.
-HALF_TRUST = 20
-STRETCH_RANGE = (0.8, 2.0)
+HALF_TRUST = 10
+STRETCH_RANGE = (0.8, 3.0)
+# Outcomes come late, so bands that only follow them stay behind a drift. Each aims past its level
+# by up to this many times what the served band has fallen short.
+FEEDBACK = 2
 
 
-def calibrated_probits(misses: Floats, *, independent: int) -> Floats:
+def calibrated_probits(
+    misses: Floats, *, served: Floats, independent: int, horizons: float
+) -> Floats:
     """Where to read a forecast's curve for each of LEVELS.
 
-    `misses` are outcomes' distances from the median in normal deviates, from `independent`
-    separate horizons. Bands change symmetrically, so the median never moves.
+    `misses` are outcomes' distances from the median in normal deviates, and `served` are the same
+    for the bands as they were served. They are from `independent` separate horizons of all series,
+    within a stretch of time `horizons` long. Bands change symmetrically, so the median never moves.
     """
-    upper = PROBITS[MEDIAN + 1 :]
-    needed = np.quantile(np.minimum(misses, 10), 2 * np.array(LEVELS[MEDIAN + 1 :]) - 1)
+    upper, wanted = PROBITS[MEDIAN + 1 :], 2 * np.array(LEVELS[MEDIAN + 1 :]) - 1
+    covered = (served[:, None] <= upper + 1e-5).mean(axis=0)
+    # A change shows only a horizon later, so strong feedback from a short stretch would swing.
+    feedback = FEEDBACK * horizons / (horizons + 2)
+    aims = (wanted + feedback * (wanted - covered)).clip(wanted / 2, 1 - (1 - wanted) / 8)
+    needed = np.quantile(np.minimum(misses, 10), aims)
     stretch = (needed / upper).clip(*STRETCH_RANGE)
     trust = independent / (independent + HALF_TRUST)
     upper = np.maximum.accumulate(upper * (1 + trust * (stretch - 1)))

@@ -130,15 +130,18 @@ def calibrate(service: Service, name: str) -> None:
         rows = forecasts.cards(
             connection, collection.id, limit=CALIBRATION_FORECASTS, corrector_id=corrector_id
         )
-    misses = cards.Cards.unpack([row.card for row in rows])["candidate_miss"]
-    if not len(misses := misses[~np.isnan(misses)]):
+    scored = cards.Cards.unpack([row.card for row in rows])
+    seen = ~np.isnan(scored["candidate_miss"])
+    if not seen.any():
         return
+    misses, served = scored["candidate_miss"][seen], scored["served_miss"][seen]
     span = collection.frame.horizon * collection.frame.step
     independent = len({(row.series_id, row.ends // span) for row in rows})
-    calibration = {
-        "probits": calibrated_probits(misses, independent=independent).tolist(),
-        "through": max(row.ends for row in rows),
-    }
+    ends = [row.ends for row in rows]
+    probits = calibrated_probits(
+        misses, served=served, independent=independent, horizons=np.ptp(ends) / span
+    )
+    calibration = {"probits": probits.tolist(), "through": max(ends)}
     with service.writing(name, durable=False) as (connection, collection):
         if collection.row.corrector_id == corrector_id:
             collections.change(connection, collection.id, calibration=calibration)

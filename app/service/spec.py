@@ -274,10 +274,14 @@ class Spec(Strict):
         return otherwise if kind is None else kind == "counter"
 
     @property
+    def stated_thresholds(self) -> list[Thresholds]:
+        """The collection's own, and those of its rules."""
+        return [self.thresholds, *(rule.thresholds for rule in self.rules.root if rule.thresholds)]
+
+    @property
     def most_thresholds(self) -> int:
         """Of any one series."""
-        stated = [self.thresholds, *(rule.thresholds for rule in self.rules.root)]
-        return max(len(each.below) + len(each.above) for each in stated if each)
+        return max(len(each.below) + len(each.above) for each in self.stated_thresholds)
 
 
 def parse_spec(settings: dict[str, Any]) -> Spec:

@@ -13,14 +13,42 @@ NORMAL = PROBITS[None, :, None]
 def test_when_bands_are_too_wide_or_narrow_then_calibration_restores_their_coverage(width):
     past, future = np.random.default_rng(0).normal(0, width, (2, 20_000, 1))
     quantiles = np.broadcast_to(NORMAL, (len(past), len(LEVELS), 1))
-    probits = calibrated_probits(mark(quantiles, past).miss.ravel(), independent=len(past))
+    misses = mark(quantiles, past).miss.ravel()
+    probits = calibrated_probits(misses, served=misses, independent=len(past), horizons=0)
     scores = summarise(mark(at_probits(quantiles, probits), future))
     assert (scores["coverage80"], scores["coverage98"]) == pytest.approx((0.8, 0.98), abs=0.008)
     assert probits[MEDIAN] == 0
 
 
 def test_when_outcomes_are_few_then_calibration_hardly_moves():
-    assert calibrated_probits(np.full(64, 9.0), independent=1) == pytest.approx(PROBITS, rel=0.05)
+    misses = np.full(64, 9.0)
+    probits = calibrated_probits(misses, served=misses, independent=1, horizons=0)
+    assert probits == pytest.approx(PROBITS, rel=0.2)
+
+
+def covered_in_turn(widths, *, kept):
+    """The 80% band's coverage at each quarter of a horizon, learning from the `kept` newest."""
+    random, misses, served = np.random.default_rng(0), [], []
+    quantiles = np.broadcast_to(NORMAL, (2000, len(LEVELS), 1))
+    for now, width in enumerate(widths):
+        probits, over = PROBITS, slice(max(now - 3 - kept, 0), now - 3)
+        if now > 3:
+            own, as_served = np.concatenate(misses[over]), np.concatenate(served[over])
+            horizons = (len(misses[over]) - 1) / 4
+            probits = calibrated_probits(own, served=as_served, independent=999, horizons=horizons)
+        truth = random.normal(0, width, (2000, 1))
+        misses.append(mark(quantiles, truth).miss.ravel())
+        served.append(mark(at_probits(quantiles, probits), truth).miss.ravel())
+    return (np.array(served) <= PROBITS[-3]).mean(axis=1)
+
+
+@pytest.mark.parametrize("kept", [1, 4, 16])
+def test_when_outcomes_come_a_horizon_late_then_calibration_settles_without_swinging(kept):
+    assert covered_in_turn([1.5] * 80, kept=kept)[-20:] == pytest.approx(0.8, abs=0.035)
+
+
+def test_when_errors_keep_growing_then_bands_stay_close_behind():
+    assert covered_in_turn(np.linspace(1, 2, 60), kept=60).mean() > 0.74
 
 
 def test_when_the_truth_equals_a_flat_forecast_then_it_is_covered():

@@ -158,3 +158,19 @@ def test_when_history_is_imported_then_a_corrector_comes_without_a_call_to_fit(
         run_jobs(service)
     assert [job["kind"] for job in jobs.newest(service, limit=9)] == ["fit", "backfill"]
     assert ask(service, "a")["method"] != "frozen"
+
+
+def test_when_a_rule_states_a_threshold_then_chances_are_fitted_on_it_too(service):
+    rules = [{"match": {"__name__": "cpu"}, "thresholds": {"above": [0.5]}}]
+    for name, settings in {
+        "ruled": {"rules": rules},
+        "stated": {"thresholds": {"above": [0.5]}},
+        "plain": {},
+    }.items():
+        create(service, name, **settings)
+        send(service, stepped("cpu", wave(1600)), name=name)
+        fit_now(service, name)
+    ruled, stated, plain = (
+        files_of(service, name)["frozen/crossing.json"] for name in ("ruled", "stated", "plain")
+    )
+    assert ruled == stated != plain
