@@ -21,8 +21,8 @@ ADF_LAGS, VALUES_PER_LAG = 8, 30
 # No verdict promises a gain or rules one out: docs/study-regime.md measured how little they say.
 EXPLANATIONS = {
     "flat": "The values never change, so there is nothing to retrieve.",
-    "drifting": "The level drifts, so older values say little about the next ones.",
-    "aperiodic": "No period holds much of the variation, though a correction may still pay.",
+    "drifting": "The level drifts, so old values are poor copies, but a correction may pay.",
+    "aperiodic": "No period holds much of the variation, but a correction often still pays.",
     "starved": "A clear period is longer than the context, which alone does not promise a gain.",
     "covered": "The context spans a clear period, and a correction often pays on such series.",
 }
