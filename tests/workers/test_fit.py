@@ -174,3 +174,13 @@ def test_when_a_rule_states_a_threshold_then_chances_are_fitted_on_it_too(servic
         files_of(service, name)["frozen/crossing.json"] for name in ("ruled", "stated", "plain")
     )
     assert ruled == stated != plain
+
+
+def test_when_a_fleet_has_two_windows_a_series_then_of_every_method_the_blend_wins(
+    service, monkeypatch
+):
+    monkeypatch.setattr(backfill, "BUDGET", 600)
+    create(service)
+    send(service, *(stepped(f"s{n}", wave(400 + n, seed=n)[n:]) for n in range(300)))
+    report = fit_now(service)["corrector"]
+    assert (report["windows"], report["method"]) == (600, "blend")

@@ -30,6 +30,7 @@ MOST_TREES, PATIENCE = 400, 40
 PART_ENDS = (7 / 9, 8 / 9)  # of fit and select, in the paper's proportions
 FEWEST_TO_FIT, FEWEST_TO_CHECK = 100, 20
 MOST_TO_FIT, MOST_TO_CHECK = 8000, 2000
+FEW_A_SERIES = 8
 THRESHOLD_QUANTILES = np.linspace(0, 1, 41)[:-1]
 NEVER = 2.0  # above any score
 
@@ -76,7 +77,11 @@ def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[I
     _, first, member, count = np.unique(
         queries.series[rows], return_index=True, return_inverse=True, return_counts=True
     )
-    part = np.searchsorted(ends, (np.arange(len(rows)) - first[member] + 0.5) / count[member])
+    within: Floats | float = 0.5
+    if len(rows) < FEW_A_SERIES * len(count):
+        # A fleet's series have too few windows to cut, so each is cut at a place of its own.
+        within = np.random.default_rng(0).random(len(count))[member]
+    part = np.searchsorted(ends, (np.arange(len(rows)) - first[member] + within) / count[member])
     return [np.sort(rows[part == index]) for index in range(len(ends) + 1)]
 
 
