@@ -3,7 +3,7 @@
     python -m benchmarks.ablation --data FOLDER
 
 The last tenth of every series is left untouched, for the results table. The tenth before it is
-scored, and the rest is remembered and fitted on.
+scored, and the rest is fitted on.
 """
 
 import argparse
@@ -22,20 +22,19 @@ from app.correction.blend import record
 from app.correction.blend.evidence import EXPERTS, UNSCORED, Evidence, gather
 from app.correction.blend.method import Blend
 from app.correction.quantiles import MEDIAN, crps
-from app.correction.windows import Frame, Library, Queries, stack_contexts
+from app.correction.windows import Frame, Queries, stack_contexts
+from app.memory.memory import Memory
 from app.settings import Settings
 from benchmarks.data import STANDARD_SETS, Series, load_set
-from workers.training.batches import batches
-from workers.training.blend import train_blend
+from workers.training.blend import propose_all, train_blend
 from workers.training.examples import Examples, split_in_time
-from workers.training.unstored import cut_examples, remember
+from workers.training.unstored import cut_examples
 
 CONTEXT, HORIZON = 512, 64
 MOST_SERIES, SCORED = 120, 1000
 NEW_SERIES = 100  # slots
 LEFT_OUT = {
     "nothing": (),
-    "neighbors": ("neighbors",),
     "calendar": record.CALENDAR_EXPERTS,
     "levels": record.LEVEL_EXPERTS,
     "cycles": record.CYCLE_EXPERTS,
@@ -61,12 +60,12 @@ def draw(
 
 
 def gather_without(
-    experts: tuple[str, ...], known: dict[bytes, Evidence], queries: Queries, library: Library
+    experts: tuple[str, ...], known: dict[bytes, Evidence], queries: Queries
 ) -> Evidence:
     """These experts repeat the backbone, as they do when they have nothing to say."""
     key = queries.origins.tobytes() + queries.frozen[:, MEDIAN, 0].tobytes()
     if key not in known:
-        known[key] = gather(queries, library)
+        known[key] = gather(queries)
     evidence, silent = known[key], np.isin(EXPERTS, experts)[:, None]
     return replace(
         evidence,
@@ -86,7 +85,7 @@ def ablate(series: list[Series], windows: int, backbone: Backbone) -> Floats:
     """The gain in scaled CRPS over the backbone, in percent, as [old or new series, LEFT_OUT]."""
     examples = draw(series, 0, 0.8, windows, backbone)
     scored = draw(series, 0.8, 0.9, SCORED, backbone)
-    memory, split = remember(examples), split_in_time(examples.queries)
+    memory, split = Memory(examples.queries.frame), split_in_time(examples.queries)
     scales = np.array([np.nanstd(one.values) for one in series])[scored.queries.series]
     cases = scored.queries, just_begun(scored, backbone).queries
 
@@ -102,9 +101,8 @@ def ablate(series: list[Series], windows: int, backbone: Backbone) -> Floats:
             raise SystemExit(f"{windows} windows are too few to fit on")
         blend = cast(Blend, trained.method)
         for row, queries in enumerate(cases):
-            parts = map(queries.take, batches(np.arange(len(scored))))
-            quantiles = [blend.weigh(part, find(part, memory)).quantiles for part in parts]
-            gains[row, column] = 100 * (1 - loss(np.concatenate(quantiles)) / loss(queries.frozen))
+            quantiles = blend.weigh(queries, propose_all(blend.weights, queries, find)).quantiles
+            gains[row, column] = 100 * (1 - loss(quantiles) / loss(queries.frozen))
     return gains
 
 

@@ -22,7 +22,7 @@ import yaml
 
 from app.arrays import Floats, Ints
 from app.formats.durations import parse_duration
-from app.service import catalog, exposition, observe, schedule, settle
+from app.service import calibrating, catalog, exposition, observe, schedule, settle
 from app.service.segments import Segment
 from app.service.spec import parse_spec
 from app.settings import load_settings
@@ -103,7 +103,7 @@ def replay(records: Floats, min_deviation: float) -> Scrapes:
                 while settle.settle(service, NAME):
                     pass
                 if step % HOUR == 0:
-                    settle.calibrate(service, NAME)
+                    calibrating.calibrate(service, NAME)
                 sum(schedule.run(service, NAME))
                 text = exposition.scrape(service, NAME, utf8_names=True)
             for line, value in re.findall(r"^(\w+\{.*\}) (\S+)$", text, re.MULTILINE):

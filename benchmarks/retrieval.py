@@ -26,9 +26,10 @@ from app.correction.keys import KEYS
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.race import NEIGHBORS, weigh
 from app.correction.windows import Frame, Neighbors, Queries, stack_contexts
-from app.memory.memory import Memory, Records
+from app.memory.memory import Memory
 from workers.training.batches import at_most
 from workers.training.examples import Examples
+from workers.training.unstored import as_records
 
 CONTEXT, HORIZON = 512, 64
 CHUNK = 2048
@@ -75,13 +76,6 @@ class Windows:
             np.tile([-np.inf, np.inf], (len(origins), 1)),
         )
         return Examples(queries, self.values[origins[:, None] + np.arange(HORIZON)])
-
-
-def as_records(examples: Examples, ids: Ints) -> Records:
-    queries, descriptors = examples.queries, examples.queries.descriptors
-    residual = (examples.truth - queries.frozen[:, MEDIAN]) / descriptors.deviation[:, None]
-    ends = queries.origins + HORIZON * queries.frame.step
-    return Records(ids, queries.series, ends, descriptors, residual)
 
 
 def as_neighbors(windows: Windows, origins: Ints, distance: Floats) -> Neighbors:

@@ -22,7 +22,10 @@ ON_BOTH_DATABASES = ("service", "store", "workers", "production")
 
 def pytest_generate_tests(metafunc):
     area = metafunc.definition.path.parent.name
-    if "database" in metafunc.fixturenames and area in ON_BOTH_DATABASES:
+    on_both = area in ON_BOTH_DATABASES and not metafunc.definition.get_closest_marker(
+        "sqlite_only"
+    )
+    if "database" in metafunc.fixturenames and on_both:
         metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
 

@@ -6,6 +6,7 @@ from app.service import catalog, forecasting, observe, settle
 from app.service.segments import Segment
 from app.service.spec import Spec
 from app.service.targets import ForecastRequest
+from app.store import correctors
 from workers.runner import run_next
 
 START, STEP = 1_700_000_100, 300
@@ -61,3 +62,11 @@ def windows_in_memory(service, name="c"):
 def run_jobs(service):
     while run_next(service):
         pass
+
+
+def install(service, files):
+    with service.writing("c") as (connection, collection):
+        report = {"gate_from": None}
+        correctors.install(
+            connection, collection.id, files, report=report, erasures=0, newest_window=0
+        )

@@ -99,27 +99,27 @@ def _train(
     selection = select(Trial(examples.take(split.held_out)), forecasts, collection.spec)
 
     methods = {name: each.method for name, each in trained.items()} | borrowed
-    if found := _try_prior(examples, library, selection, collection.spec):
-        methods["blend"], selection = found
+    if untrained := _try_prior(examples, selection, collection.spec):
+        methods["blend"], selection = untrained
     report = {
         "method": selection.choice,
         "fitted": sorted(methods),
         "gate_from": collection.spec.gate_from,
         "windows": len(examples),
         "held_out": selection.windows,
+        "uses_prior": untrained is not None,
         "trials": {name: asdict(verdict) for name, verdict in selection.verdicts.items()},
         "vetoed_for_lows": selection.vetoed,
     }
-    if found:
-        newest = correct_in_batches(methods["blend"], examples.queries, split.held_out, library)
-        forecasts["blend"] = newest.quantiles
-    chosen = forecasts.get(selection.choice, examples.queries.frozen[split.held_out])
-    return Fitted(
-        pack_corrector(selection.choice, {**methods, **selection.crossings}),
-        report,
-        int(ids.max()),
-        old is not None and _is_worse(chosen, *old, examples, split.held_out, ids, library),
-    )
+    is_worse = False
+    if old:
+        if untrained:
+            newest = correct_in_batches(methods["blend"], examples.queries, split.held_out, library)
+            forecasts["blend"] = newest.quantiles
+        chosen = forecasts.get(selection.choice, examples.queries.frozen[split.held_out])
+        is_worse = _is_worse(chosen, *old, examples, split.held_out, ids, library)
+    files = pack_corrector(selection.choice, {**methods, **selection.crossings})
+    return Fitted(files, report, int(ids.max()), is_worse)
 
 
 def _train_methods(
@@ -137,14 +137,14 @@ def _train_methods(
 
 
 def _try_prior(
-    examples: Examples, library: Library, first: Selection, spec: Spec
+    examples: Examples, first: Selection, spec: Spec
 ) -> tuple[FittedMethod, Selection] | None:
     """A few held-out windows can prove nothing. The prior has seen none, so all can judge it."""
     if "blend" not in first.verdicts or "blend" in (first.choice, *first.vetoed):
         return None
-    examples = examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT))
-    untrained: Trained = resolve_name(TRY_PRIOR)(examples, library)
-    second = select(Trial(examples), {"blend": untrained.held_out.quantiles}, spec)
+    trial = Trial(examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT)))
+    untrained: Trained = resolve_name(TRY_PRIOR)(trial)
+    second = select(trial, {"blend": untrained.held_out.quantiles}, spec)
     if second.gain <= first.gain:
         return None
     return untrained.method, replace(second, verdicts=first.verdicts | second.verdicts)

@@ -4,9 +4,10 @@ import numpy as np
 
 from app.arrays import Floats
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS
+from app.correction.scoring import HAIR
 
 # Outcomes move a band half way once they span this many horizons that do not overlap.
-HALF_TRUST = 10
+HALF_TRUST = 4
 STRETCH_RANGE = (0.8, 3.0)
 # Outcomes come late, so bands that only follow them stay behind a drift. Each aims past its level
 # by up to this many times what the served band has fallen short.
@@ -14,7 +15,7 @@ FEEDBACK = 2
 
 
 def calibrated_probits(
-    misses: Floats, *, served: Floats, independent: int, horizons: float
+    misses: Floats, *, served: Floats, independent: float, horizons: float
 ) -> Floats:
     """Where to read a forecast's curve for each of LEVELS.
 
@@ -23,8 +24,8 @@ def calibrated_probits(
     within a stretch of time `horizons` long. Bands change symmetrically, so the median never moves.
     """
     upper, wanted = PROBITS[MEDIAN + 1 :], 2 * np.array(LEVELS[MEDIAN + 1 :]) - 1
-    covered = (served[:, None] <= upper + 1e-5).mean(axis=0)
-    # A change shows only a horizon later, so strong feedback from a short stretch would swing.
+    covered = (served[:, None] <= upper + HAIR).mean(axis=0)
+    # A change takes up to a horizon to show, so strong feedback from a short stretch would swing.
     feedback = FEEDBACK * horizons / (horizons + 2)
     aims = (wanted + feedback * (wanted - covered)).clip(wanted / 2, 1 - (1 - wanted) / 8)
     needed = np.quantile(np.minimum(misses, 10), aims)

@@ -7,7 +7,9 @@ import numpy as np
 from app.arrays import Floats
 from app.correction.quantiles import MEDIAN, crps, probit_of, probits
 
-BAND_EDGES = dict(zip(("coverage80", "coverage98"), probits((0.9, 0.99)) + 1e-5, strict=True))
+# Misses are stored in single precision, so one on a band's edge may come back a hair beyond it.
+HAIR = 1e-5
+BAND_EDGES = dict(zip(("coverage80", "coverage98"), probits((0.9, 0.99)) + HAIR, strict=True))
 
 
 class Marks(NamedTuple):

@@ -49,6 +49,15 @@ class Memory:
         with self._reading:
             return self._table.ids[self._table.rows()]
 
+    def count_legal(self, origins: Ints) -> Ints:
+        """How many windows are over by each origin."""
+        with self._reading:
+            table = self._table
+            counts = np.full(len(origins), len(table))
+            for query in np.flatnonzero(~is_legal(table.latest_end, origins)):
+                counts[query] = np.count_nonzero(is_legal(table.ends[: table.used], origins[query]))
+            return counts
+
     def add(self, records: Records) -> None:
         """Remember windows. A window replaces any earlier one with its id."""
         _, from_end = np.unique(records.ids[::-1], return_index=True)

@@ -35,13 +35,18 @@ def score(forecast: Forecast, truth: Floats, spec: Spec, candidate: Floats | Non
     card[0], card[7] = truth, forecast.facts["last"] - truth
     card[1:7] = np.array(marks).swapaxes(0, 1).reshape(6, -1)
     if candidate is not None:
-        has_width = candidate[BAND[1]] > candidate[BAND[0]]
-        steps = len(has_width)
-        card[8, :steps] = np.where(has_width, miss(candidate, truth[:steps]), np.nan)
+        steps = candidate.shape[1]
+        card[8, :steps] = candidate_miss(candidate, truth[:steps])
     if spec.unit:
         low = [glucose.LOW / spec.to_mg_dl]
         card[9:] = [forecast.chances(low, below=True, frozen=flag)[1][0] for flag in (False, True)]
     return card.clip(-1e38, 1e38).astype("<f4").tobytes()
+
+
+def candidate_miss(candidate: Floats, truth: Floats) -> Floats:
+    """NaN where the band has no width, since no stretch could change what it covers."""
+    has_width = candidate[..., BAND[1], :] > candidate[..., BAND[0], :]
+    return np.where(has_width, miss(candidate, truth), np.nan)
 
 
 def score_so_far(forecast: Forecast, series: Series, truth: Floats, spec: Spec) -> bytes | None:

@@ -18,7 +18,7 @@ from app.timeline import is_legal
 logger = logging.getLogger(__name__)
 
 # The methods that report the neighbours they found. For the others they are only counted.
-SEARCHING = ("race", "race-tf", "blend")
+SEARCHING = ("race", "race-tf")
 WARM_READINGS = 32
 COLD = "the context holds too few readings to correct"
 GUARDED = "the correction has lately been losing to the frozen forecast on this series"
@@ -74,9 +74,9 @@ def _apply(queries: Queries, asked: str, learned: Learned) -> Corrected:
     else:
         wanted = "a corrector" if asked == "auto" else asked
         corrected = uncorrected(queries, f"there is not yet enough evidence to fit {wanted}")
-    if corrected.method in SEARCHING or not len(learned.memory):
+    if corrected.method in SEARCHING:
         return corrected
-    found = learned.memory.search(queries, key="recent", k=NEIGHBORS).count
+    found = learned.memory.count_legal(queries.origins).clip(max=NEIGHBORS)
     return replace(corrected, correction=replace(corrected.correction, neighbors=found))
 
 

@@ -1,4 +1,4 @@
-"""Match waiting forecasts and windows to their outcomes, and learn online from the scores."""
+"""Match waiting forecasts and windows to their outcomes, and update each series' guard."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,6 @@ import numpy as np
 from sqlalchemy import Connection, Row
 
 from app.arrays import Floats
-from app.correction.calibration import calibrated_probits
 from app.correction.guard import SPANS, guard_weight
 from app.correction.quantiles import crps
 from app.correction.scoring import observed_mean
@@ -26,7 +25,6 @@ from app.store.series import Series
 BATCH = 32
 # A slot that only the clock has closed may still get a reading that is on its way.
 GRACE_SECONDS = 60
-CALIBRATION_FORECASTS = 2000
 
 WithTruth = tuple[Row[Any], Series, Floats]
 
@@ -119,29 +117,3 @@ def _update_guard(connection: Connection, collection: Collection, series_id: int
     frozen, corrected, ends = np.array([span[:3] for span in spans], np.float64).T
     weight = round(guard_weight(frozen=frozen, corrected=corrected), 2)
     series_store.change(connection, series_id, guard={"weight": weight, "through": int(ends.max())})
-
-
-def calibrate(service: Service, name: str) -> None:
-    """Refit the blend's bands to its newest outcomes. Other methods keep the backbone's widths."""
-    with service.reading(name) as (connection, collection):
-        corrector_id = collection.row.corrector_id
-        if service.learned(collection, fresh=True).corrector.choice != "blend":
-            return
-        rows = forecasts.cards(
-            connection, collection.id, limit=CALIBRATION_FORECASTS, corrector_id=corrector_id
-        )
-    scored = cards.Cards.unpack([row.card for row in rows])
-    seen = ~np.isnan(scored["candidate_miss"])
-    if not seen.any():
-        return
-    misses, served = scored["candidate_miss"][seen], scored["served_miss"][seen]
-    span = collection.frame.horizon * collection.frame.step
-    independent = len({(row.series_id, row.ends // span) for row in rows})
-    ends = [row.ends for row in rows]
-    probits = calibrated_probits(
-        misses, served=served, independent=independent, horizons=np.ptp(ends) / span
-    )
-    calibration = {"probits": probits.tolist(), "through": max(ends)}
-    with service.writing(name, durable=False) as (connection, collection):
-        if collection.row.corrector_id == corrector_id:
-            collections.change(connection, collection.id, calibration=calibration)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 from app import limits
 from app.errors import NotFound, Unavailable
 from app.logs import log_failure
-from app.service import growth, jobs, retention, settle
+from app.service import calibrating, growth, jobs, retention, settle
 from app.service.collection import Collection
 from app.service.core import Service
 from app.store import collections, deliveries, scrubs
@@ -85,11 +85,12 @@ class Upkeep:
         if first_sight and is_live:
             service.learned(collection)
         # The clock closes slots too, so an unchanged collection is looked at now and then.
-        if (changed or self._every(30, ("settle", key))) and settle.settle(service, name):
+        settled = (changed or self._every(30, ("settle", key))) and settle.settle(service, name)
+        if changed or settled:
             self._uncalibrated.add(key)
         if key in self._uncalibrated and self._every(3, ("calibrate", key)):
             self._uncalibrated.discard(key)
-            settle.calibrate(service, name)
+            calibrating.calibrate(service, name)
         if changed:
             self._unbounded.add(key)
         if key in self._unbounded and self._every(5, ("bounds", key)):

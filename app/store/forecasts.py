@@ -57,8 +57,8 @@ def cards(
     corrector_id: int | None = None,
 ) -> Sequence[ForecastRow]:
     """The newest scorecards."""
-    query = select(table.c.id, table.c.series_id, table.c.ends, table.c.method, table.c.card)
-    query = query.where(table.c.settled, table.c.card.is_not(None))
+    columns = table.c["id", "series_id", "origin", "last_slot", "ends", "method", "card"]
+    query = select(*columns).where(table.c.settled, table.c.card.is_not(None))
     if series_id is None:
         query = query.filter_by(collection_id=collection_id, tracked=True).order_by(
             table.c.id.desc()
@@ -71,12 +71,19 @@ def cards(
 
 
 def partly_observed(
-    connection: Connection, collection_id: int, *, series_id: int | None, limit: int
+    connection: Connection,
+    collection_id: int,
+    *,
+    limit: int,
+    series_id: int | None = None,
+    corrector_id: int | None = None,
 ) -> Sequence[ForecastRow]:
     query = select(table).join(series).where(is_waiting(table, collection_id))
     query = query.where(table.c.origin <= series.c.last_slot)
     if series_id is not None:
         query = query.where(table.c.series_id == series_id)
+    if corrector_id is not None:
+        query = query.where(table.c.corrector_id == corrector_id)
     return connection.execute(query.limit(limit)).all()
 
 

@@ -31,7 +31,7 @@ def blend():
 
 def expert_medians(history, name, frame=FRAME):
     queries = ask(frame, [history])
-    evidence = gather(queries, Memory(frame))
+    evidence = gather(queries)
     return queries.frozen[0, MEDIAN] + evidence.unit * evidence.samples[0, EXPERTS.index(name), 2]
 
 
@@ -86,7 +86,7 @@ def test_when_a_record_repeats_then_the_expert_for_its_period_continues_it(name,
 def test_when_weekends_are_quiet_then_kindred_days_are_of_the_same_kind(day, level):
     is_weekend = (np.arange(24 * day) // 24 + 3) % 7 >= 5
     queries = ask(FRAME, [np.where(is_weekend, 1.0, 9.0)], origins=day * 86_400)
-    evidence = gather(queries, Memory(FRAME))
+    evidence = gather(queries)
     medians = evidence.unit * evidence.samples[0, EXPERTS.index("kindred_days"), 2]
     np.testing.assert_allclose(queries.frozen[0, MEDIAN] + medians, level, atol=1e-4)
 
@@ -100,7 +100,6 @@ def test_when_a_disk_fills_between_clean_ups_then_an_expert_continues_the_line()
 def test_when_a_query_shares_a_batch_then_its_answer_is_the_same(blend, examples):
     memory = remember(examples)
     together = blend.correct(examples.queries, memory)
-    assert together.neighbors.max() > 0
     for row in (0, 17, len(examples) - 1):
         alone = blend.correct(examples.queries.take(np.array([row])), memory)
         np.testing.assert_array_equal(alone.quantiles[0], together.quantiles[row])

@@ -1,13 +1,16 @@
 """What the blend learns, and what it must not."""
 
 import numpy as np
+import pytest
 
+from app.correction.blend.method import Blend, Proposal
 from app.correction.quantiles import MEDIAN, PROBITS, crps
 from app.correction.windows import Frame
 from tests.memory.windows import cut, remember, walks
+from workers.selection import Trial
 from workers.training.blend import train_blend
-from workers.training.blend_calibration import TRUSTS, choose_trust
-from workers.training.examples import split_in_time
+from workers.training.blend_calibration import TRUSTS, with_proven_trust
+from workers.training.examples import cut_older, split_in_time
 
 FRAME = Frame(step=300, context=32, horizon=8)
 
@@ -64,9 +67,37 @@ def test_when_windows_are_few_or_flat_then_no_blend_is_trained():
     assert train(cut(FRAME, np.full((1, 300), 4.0)))[0] is None
 
 
-def test_when_one_window_is_odd_then_trust_stays_and_when_all_lose_then_it_falls():
-    trusts = np.array(TRUSTS)[:, None]
-    losses = 1 - 0.3 * trusts + np.zeros(500)
-    losses[:, :1] = 1000 * trusts
-    assert choose_trust(losses) == 1
-    assert choose_trust(1 + 0.3 * trusts + np.zeros(500)) == min(TRUSTS)
+def proven_trust(errors):
+    """The frozen forecast is 10 too low, and the network's is off by `errors` [window]."""
+    examples = cut(FRAME, walks(0, 1, 40 + 24 * len(errors)), stride=24).take(
+        np.arange(len(errors))
+    )
+    frozen = examples.queries.frozen
+    examples.truth[:] = frozen[:, MEDIAN] + 10
+    quantiles = frozen + 10 + np.array(errors)[:, None, None]
+    proposal = Proposal(quantiles, np.zeros(len(errors)), np.ones(len(errors), bool))
+    return with_proven_trust(Blend({}), Trial(examples), proposal).trust
+
+
+def test_when_one_window_of_many_is_odd_then_trust_stays_and_when_all_lose_then_it_falls():
+    assert proven_trust([0] * 199 + [-200]) == 1
+    assert proven_trust([-12] * 200) == min(TRUSTS)
+
+
+def test_when_the_same_record_is_shorter_then_it_earns_less_trust():
+    record = [0, 0, 0, -28]
+    assert proven_trust(record) < proven_trust(record * 100)
+
+
+@pytest.mark.parametrize("windows", [1, 2, 3, 50])
+def test_when_series_have_any_number_of_windows_then_a_like_share_of_the_newest_is_held_out(
+    windows,
+):
+    examples = cut(FRAME, walks(0, 3000 // windows, 40 + 8 * (windows - 1)), stride=8)
+    queries, split = examples.queries, split_in_time(examples.queries)
+    assert len(split.held_out) / len(examples) == pytest.approx(0.14, abs=0.02)
+    older = np.concatenate(cut_older(queries, split, (0.85,)))
+    assert len(older) + len(split.held_out) == len(examples)
+    newest_older = np.zeros(3000)
+    np.maximum.at(newest_older, queries.series[older], queries.origins[older])
+    assert (queries.origins[split.held_out] > newest_older[queries.series[split.held_out]]).all()

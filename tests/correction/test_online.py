@@ -23,7 +23,7 @@ def test_when_bands_are_too_wide_or_narrow_then_calibration_restores_their_cover
 def test_when_outcomes_are_few_then_calibration_hardly_moves():
     misses = np.full(64, 9.0)
     probits = calibrated_probits(misses, served=misses, independent=1, horizons=0)
-    assert probits == pytest.approx(PROBITS, rel=0.2)
+    assert probits == pytest.approx(PROBITS, rel=0.4)
 
 
 def covered_in_turn(widths, *, kept):

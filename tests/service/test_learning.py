@@ -3,8 +3,8 @@ import pytest
 
 from app.correction.corrector import pack_corrector
 from app.correction.quantiles import PROBITS
-from app.service import catalog, erasure, exclusions, growth, scores, screening
-from app.store import collections, correctors, forecasts, series
+from app.service import calibrating, catalog, erasure, exclusions, growth, scores, screening
+from app.store import collections, forecasts, series
 from tests.scenes import (
     CONTEXT,
     HORIZON,
@@ -12,6 +12,7 @@ from tests.scenes import (
     STEP,
     ask,
     create,
+    install,
     send,
     settle_all,
     stepped,
@@ -31,14 +32,6 @@ def remember(service, outcome, name="a"):
 def by_race_tf(service, origin=100):
     query = stepped("probe", FLAT, at=origin - CONTEXT)
     return ask(service, query, method="race-tf", store=False)
-
-
-def install(service, files):
-    with service.writing("c") as (connection, collection):
-        report = {"gate_from": None}
-        correctors.install(
-            connection, collection.id, files, report=report, erasures=0, newest_window=0
-        )
 
 
 def test_when_an_outcome_comes_in_parts_and_is_revised_then_the_residual_follows(service):
@@ -165,6 +158,47 @@ def test_when_calibration_comes_from_later_outcomes_then_an_old_origin_does_not_
         for origin in (199, 200)
     )
     assert after == pytest.approx(1.5 * before, rel=1e-3)
+
+
+def band_after_misses(service, *, steps_in, late=0):
+    """The 80% band's upper half, once forty series have missed theirs by far for `steps_in`."""
+    create(service)
+    remember(service, [12] * HORIZON)
+    install(service, pack_corrector("race-tf", {}))
+    names = [f"s{n}" for n in range(40)]
+    ask(service, *(stepped(name, FLAT, at=100 - CONTEXT) for name in names))
+    send(service, *(stepped(name, [14.5] * steps_in, at=100) for name in names))
+    settle_all(service)
+    calibrating.calibrate(service, "c")
+    forecast = ask(service, stepped("b", FLAT, at=100 + steps_in - late - CONTEXT), store=False)
+    return (forecast["quantiles"]["0.9"][0] - forecast["point"][0]) / PROBITS[-3]
+
+
+@pytest.mark.parametrize("steps_in", [HORIZON - 1, HORIZON])
+def test_when_outcomes_miss_the_bands_then_they_widen_whether_or_not_all_are_in(service, steps_in):
+    assert 1.7 < band_after_misses(service, steps_in=steps_in) < 2.5 / PROBITS[-3]
+
+
+@pytest.mark.parametrize(("late", "widened"), [(3, True), (4, False)])
+def test_when_a_live_series_is_a_few_readings_behind_then_it_is_calibrated(service, late, widened):
+    assert (band_after_misses(service, steps_in=HORIZON, late=late) > 1.01) == widened
+
+
+def test_when_nothing_has_changed_then_calibration_writes_nothing(service):
+    band_after_misses(service, steps_in=HORIZON)
+    with service.reading("c") as (_, before):
+        pass
+    calibrating.calibrate(service, "c")
+    with service.reading("c") as (_, after):
+        assert after.row.version == before.row.version
+
+
+def test_when_a_method_searches_nothing_then_the_legal_windows_are_still_counted(service):
+    create(service)
+    remember(service, [12] * HORIZON)
+    queries = [stepped("b", FLAT, at=HORIZON + late) for late in (-1, 0)]
+    found = [ask(service, one, method="tile", store=False)["evidence"] for one in queries]
+    assert [(one["neighbors"], one["kept"]) for one in found] == [(0, 0), (1, 0)]
 
 
 def test_when_the_corrector_is_damaged_then_frozen_is_served_and_says_so(service):

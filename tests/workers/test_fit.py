@@ -1,14 +1,18 @@
 import numpy as np
 import pytest
 
+from app.correction.blend.method import Blend
+from app.correction.corrector import pack_corrector
 from app.correction.windows import Frame
 from app.service import catalog, erasure, growth, jobs
+from app.service.upkeep import Upkeep
 from app.store import correctors
 from tests.scenes import (
     CONTEXT,
     HORIZON,
     ask,
     create,
+    install,
     run_jobs,
     send,
     stepped,
@@ -17,6 +21,7 @@ from tests.scenes import (
 )
 from workers import backfill, fit
 from workers.stored_examples import load_examples
+from workers.training.blend import prior
 
 
 @pytest.fixture(autouse=True)
@@ -60,17 +65,33 @@ def files_of(service, name):
         return correctors.files(connection, collection.row.corrector_id)
 
 
+@pytest.mark.sqlite_only
 def test_when_few_windows_are_held_out_for_every_method_then_all_judge_the_prior(service):
     create(service)
     values = wave(148, period=11)
     send(service, stepped("a", values[:140]))
     report = fit_now(service)["corrector"]
     assert (report["method"], report["held_out"]) == ("blend", report["windows"])
+    assert report["uses_prior"]
     forecast = ask(service, "a")
     served, frozen = (
         np.abs(f["point"] - values[140:]).mean() for f in (forecast, forecast["frozen"])
     )
     assert served < 0.5 * frozen
+
+
+@pytest.mark.sqlite_only
+def test_when_a_stored_blend_has_other_shapes_then_frozen_serves_until_every_method_is_refitted(
+    service,
+):
+    create(service)
+    send(service, stepped("a", wave(140, period=11)))
+    narrower = Blend({name: values[:-1] for name, values in prior().items()})
+    install(service, pack_corrector("blend", {"blend": narrower}))
+    assert "corrector failed" in ask(service, "a")["evidence"]["reason"]
+    Upkeep(service)._round()
+    run_jobs(service)
+    assert ask(service, "a")["method"] == "blend"
 
 
 def test_when_nothing_can_be_learned_then_auto_stays_frozen(service):
@@ -160,6 +181,7 @@ def test_when_history_is_imported_then_a_corrector_comes_without_a_call_to_fit(
     assert ask(service, "a")["method"] != "frozen"
 
 
+@pytest.mark.sqlite_only
 def test_when_a_rule_states_a_threshold_then_chances_are_fitted_on_it_too(service):
     rules = [{"match": {"__name__": "cpu"}, "thresholds": {"above": [0.5]}}]
     for name, settings in {
@@ -176,11 +198,14 @@ def test_when_a_rule_states_a_threshold_then_chances_are_fitted_on_it_too(servic
     assert ruled == stated != plain
 
 
-def test_when_a_fleet_has_two_windows_a_series_then_of_every_method_the_blend_wins(
+@pytest.mark.sqlite_only
+def test_when_a_fleet_has_more_series_than_the_budget_then_of_every_method_the_blend_wins(
     service, monkeypatch
 ):
-    monkeypatch.setattr(backfill, "BUDGET", 600)
+    monkeypatch.setattr(backfill, "BUDGET", 280)
     create(service)
     send(service, *(stepped(f"s{n}", wave(400 + n, seed=n)[n:]) for n in range(300)))
     report = fit_now(service)["corrector"]
-    assert (report["windows"], report["method"]) == (600, "blend")
+    assert (report["windows"], report["method"]) == (280, "blend")
+    assert not report["uses_prior"]
+    assert "spm" in report["fitted"]

@@ -14,7 +14,7 @@ from app.correction.scoring import spread
 from app.correction.tile import tile
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset
-from app.service import catalog, forecasting, observe, settle
+from app.service import calibrating, catalog, forecasting, observe, settle
 from app.service.answers import Forecast
 from app.service.core import Service
 from app.service.predicting import Prediction
@@ -94,7 +94,7 @@ def backtest(
             while settle.settle(service, NAME):
                 pass
             if count % CALIBRATE_EVERY == 0:
-                settle.calibrate(service, NAME)
+                calibrating.calibrate(service, NAME)
             asked |= {(name, moment): forecasts for name, forecasts in _ask(service, names)}
             progress(FIT_SHARE + (1 - FIT_SHARE) * count / len(questions))
         feed(service, stream, math.inf)

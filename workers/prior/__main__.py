@@ -10,7 +10,7 @@ from workers.prior.training import train_prior
 from workers.training.blend import PRIOR
 
 BACKBONE = "amazon/chronos-bolt-small"
-COLLECTIONS, UPDATES = 520, 14_000
+COLLECTIONS, UPDATES = 800, 12_000
 
 if __name__ == "__main__":
     backbone = load_backbone(BACKBONE, cache_dir=Settings().cache_dir, threads=1)

@@ -6,21 +6,23 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from app.arrays import Floats, Ints
 from app.backbones.base import Backbone
 from app.correction.windows import Frame
 from app.service.correcting import WARM_READINGS
 from app.timeline import DAY
 from workers.backfill import eligible
-from workers.prior.chance import between, with_gaps
+from workers.prior.chance import between, lagging, with_gaps
 from workers.prior.glucose import glucose
-from workers.prior.servers import server, troubled_server
+from workers.prior.servers import batch_server, reassigned_server, server, troubled_server
 from workers.training.examples import Examples
 from workers.training.unstored import cut_examples
 
 WINDOWS, MOST_SERIES = 400, 100
 GLUCOSE_SHARE = 0.25
-# One collection in so many has series that have only just begun, or servers in trouble.
-YOUNG_EVERY, TROUBLED_EVERY = 10, 7
+# One collection in so many has series that have only just begun, or windows that follow events.
+YOUNG_EVERY, EVENTFUL_EVERY = 10, 3
+MACHINES = (troubled_server, server, server, reassigned_server, server, batch_server, server)
 # Each choice, and its chance.
 GLUCOSE_STEPS = {300: 0.6, 900: 0.4}
 SERVER_STEPS = {10: 0.04, 30: 0.06, 60: 0.17, 300: 0.47, 900: 0.1, 3600: 0.14, DAY: 0.02}
@@ -34,10 +36,20 @@ def _pick(random: Generator, chances: dict[Choice, float]) -> Choice:
     return list(chances)[random.choice(len(chances), p=list(chances.values()))]
 
 
+def eventful_first(random: Generator, values: Floats, origins: Ints) -> Ints:
+    """In a random order that favours those just after a large change.
+
+    Much of the loss lies in such windows, and few of them are drawn by chance.
+    """
+    odds = lagging(np.abs(values - lagging(values, 6)), 3) ** 1.5
+    odds = odds[origins - 1] + 0.15 * odds.mean() + 1e-12
+    return origins[np.argsort(random.exponential(size=len(origins)) / odds)]
+
+
 def simulate_collection(seed: int, backbone: Backbone) -> Examples:
     random = np.random.default_rng(seed)
     is_glucose = random.random() < GLUCOSE_SHARE
-    machine = troubled_server if seed % TROUBLED_EVERY == 0 else server
+    machine = MACHINES[seed % len(MACHINES)]
     draw, steps = (glucose, GLUCOSE_STEPS) if is_glucose else (machine, SERVER_STEPS)
     frame = Frame(_pick(random, steps), _pick(random, CONTEXTS), _pick(random, HORIZONS))
     needed, longest = frame, 2 * frame.lookback
@@ -47,8 +59,15 @@ def simulate_collection(seed: int, backbone: Backbone) -> Examples:
     count = int(between(random, 20, MOST_SERIES))
     for key in range(count):
         length = needed.context + int(between(random, 400, longest))
-        records.append(with_gaps(random, draw(random, length, frame.step)))
-        own = random.permutation(eligible(records[-1], needed))[: WINDOWS // count]
+        values = draw(random, length, frame.step)
+        records.append(with_gaps(random, values.copy()))
+        own = eligible(records[-1], needed)
+        own = (
+            random.permutation(own)
+            if seed % EVENTFUL_EVERY
+            else eventful_first(random, values, own)
+        )
+        own = own[: WINDOWS // count]
         series += [key] * len(own)
         slots += own.tolist()
     return cut_examples(

@@ -127,10 +127,14 @@ LOADS: dict[Load, float] = {
 }
 
 
+def _some_loads(random: Generator, count: int) -> list[Load]:
+    return [list(LOADS)[at] for at in random.choice(len(LOADS), count, p=list(LOADS.values()))]
+
+
 def server(random: Generator, length: int, step: int) -> Floats:
-    values, loads = np.zeros(length), list(LOADS)
-    for place in random.choice(len(loads), random.integers(1, 6), p=list(LOADS.values())):
-        load = loads[place](random, length, step) * between(random, 0.08, 1)
+    values = np.zeros(length)
+    for draw in _some_loads(random, int(random.integers(1, 6))):
+        load = draw(random, length, step) * between(random, 0.08, 1)
         if random.random() < 0.2:
             load *= spells(random, length, np.array([between(random, 300, 4000)]), 0.8) % 2
         if random.random() < 0.3:
@@ -163,3 +167,34 @@ def troubled_server(random: Generator, length: int, step: int) -> Floats:
             burst = np.exp(np.minimum((slots - at) / rise, (at - slots) / fall))
             values += size * between(random, 2, 100) * burst
     return values
+
+
+def reassigned_server(random: Generator, length: int, step: int) -> Floats:
+    """One whose work changes without warning, wholly or in part, so that its record misleads."""
+    spell = spells(random, length, np.array([between(random, 300, 3000)]), 0.8)
+    values = server(random, length, step)
+    values *= between(random, 0.02, 1) / (values.std() or 1)
+    for _ in range(random.integers(2, 5)):
+        [draw] = _some_loads(random, 1)
+        load = draw(random, length, step)
+        runs = random.random(spell[-1] + 1) < 0.5
+        values += between(random, 0.3, 3) * load / (load.std() or 1) * runs[spell]
+    return values.clip(0)
+
+
+def batch_server(random: Generator, length: int, step: int) -> Floats:
+    """Nearly idle, or flat out on jobs that come in campaigns."""
+    busy, campaign = between(random, 4, 200), between(random, 50, 1000)
+    job = spells(
+        random, length, busy * np.array([between(random, 0.05, 3), 1]), random.uniform(0.3, 1.6)
+    )
+    runs = (
+        spells(random, length, campaign * np.array([between(random, 0.3, 5), 1]), 1) % 2 * (job % 2)
+    )
+    sizes = random.random(job[-1] + 1)
+    sizes[random.random(len(sizes)) > random.uniform(0, 0.4)] = 1
+    # A job starts and ends within a slot.
+    load = np.convolve(runs * sizes[job], random.dirichlet(np.ones(2)))[:length]
+    load *= 1 + between(random, 0.002, 0.08) * wander(random, length, between(random, 0.3, 10), 4)
+    idle = server(random, length, step)
+    return (load + between(random, 0.0003, 0.02) * idle / (idle.std() or 1)).clip(0)

@@ -1,7 +1,6 @@
 """Fit the blend's network to simulated collections, from random weights."""
 
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from workers.training.batches import join
 from workers.training.blend_learner import learn
 from workers.training.blend_table import Table, tabulate_all, weigh_windows
 from workers.training.examples import Examples, Progress
-from workers.training.unstored import remember
 
 WIDTH, WINDOW_WIDTH = 128, 96
-PLACES = 16
+PLACES = 12
 # Simulated windows hardly overlap, so they need little dropout.
 RATE, DROPOUT = 3e-3, 0.3
 
@@ -25,8 +23,7 @@ def train_prior(
 ) -> dict[str, Floats]:
     tables, importance = [], []
     for examples in collections:
-        find = partial(gather, library=remember(examples))
-        tables.append(table := tabulate_all(examples, find, PLACES, lambda share: None))
+        tables.append(table := tabulate_all(examples, gather, PLACES, lambda share: None))
         importance.append(weigh_windows(examples, table, np.flatnonzero(table.unit > 0)))
     table = join(tables)
     del tables

@@ -1,7 +1,7 @@
 """Windows drawn from sets of series, in parts that are split by where their futures lie."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from app.memory.eviction import fair_shares
 from app.memory.memory import Records
 from workers.studies.sets import Series
 from workers.training.examples import Examples, Split
+from workers.training.unstored import as_records
 
 CONTEXT, HORIZON = 512, 64
 SEED = 0
@@ -121,10 +122,8 @@ class Windows:
 
     def records(self, rows: Ints, frozen: Floats) -> Records:
         """Their ids are their rows."""
-        queries = self.examples(rows, frozen).queries
-        error = self.truth[rows] - queries.frozen[:, MEDIAN]
-        residual = error / queries.descriptors.deviation[:, None]
-        return Records(rows, queries.series, self.ends[rows], queries.descriptors, residual)
+        # The series may have several steps, and a frame has one.
+        return replace(as_records(self.examples(rows, frozen), rows), ends=self.ends[rows])
 
     def development(self, step: int) -> tuple[Ints, Split]:
         """The rows at one step that come before the test, split as the service's trainers ask."""

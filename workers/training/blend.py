@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +10,23 @@ import safetensors.numpy
 
 from app.arrays import Floats, Ints
 from app.correction.blend.evidence import Evidence, gather
-from app.correction.blend.method import Blend
-from app.correction.windows import Correction, Library, Queries
+from app.correction.blend.method import Blend, Proposal, propose
+from app.correction.windows import Library, Queries
+from workers.selection import Trial
 from workers.training.batches import at_most, batches, join
-from workers.training.blend_calibration import calibrate, fit_bands
+from workers.training.blend_calibration import with_fitted_bands, with_proven_trust
 from workers.training.blend_learner import learn, mean_loss
 from workers.training.blend_table import tabulate_all, weigh_windows
-from workers.training.examples import Examples, Progress, Split, Trained, separate_horizons
-from workers.training.race import cut_older
+from workers.training.examples import (
+    Examples,
+    Progress,
+    Split,
+    Trained,
+    cut_older,
+    separate_horizons,
+)
 
-Gather = Callable[[Queries, Library], Evidence]
+Gather = Callable[[Queries], Evidence]
 Weights = dict[str, Floats]
 
 PRIOR = Path(__file__).with_name("blend_prior.safetensors")
@@ -27,7 +34,7 @@ FEWEST_TO_FIT, FEWEST_TO_CHECK = 40, 4
 CHECKED = 0.15  # the newest share of the older windows, which decides how much training to keep
 MOST_TO_CHECK = 2000
 MOST_CELLS = 640_000  # steps kept for training: about 270 MB
-RATE = 2e-3
+RATE = 1.5e-3
 # Overlapping windows teach the same lesson, so updates go by the separate horizons that they span.
 UPDATES_A_HORIZON, FEWEST_UPDATES, MOST_UPDATES = 0.7, 60, 1800
 # How much of the way from the prior to the trained weights is kept. A network soon knows a
@@ -44,16 +51,14 @@ def prior() -> Weights:
 
 
 def train_blend(
-    examples: Examples, split: Split, library: Library, progress: Progress, gather: Gather = gather
+    examples: Examples, split: Split, library: Library, progress: Progress, find: Gather = gather
 ) -> Trained | None:
     fit, check = cut_older(examples.queries, split, (1 - CHECKED,))
     if len(fit) < FEWEST_TO_FIT:
         return None
 
-    def find(queries: Queries) -> Evidence:
-        return gather(queries, library)
-
-    places = min(examples.queries.frame.horizon, max(MOST_CELLS // len(examples), 8))
+    horizon = examples.queries.frame.horizon
+    places = min(horizon, max(MOST_CELLS // len(examples), 8))
     table = tabulate_all(examples, find, places, lambda done: progress(0.25 * done))
     usable = np.flatnonzero(table.unit > 0)
     fit, check = np.intersect1d(fit, usable), np.intersect1d(check, usable)
@@ -75,45 +80,40 @@ def train_blend(
     def settle(rows: Ints) -> tuple[float, Blend]:
         """The share to keep of the first training, and the blend calibrated with it."""
         importance = weigh_windows(examples, table, np.union1d(fit, rows))
-        rows = _checkable(rows, examples)
+        rows = at_most(rows, max(MOST_TO_CHECK * 64 // max(horizon, 64), 1))
         # Large series have the rare events that get learned by heart, so raw errors count too.
         with_raw = (importance + table.unit / table.unit[rows].mean()) / 2
         losses = np.array([mean_loss(table, with_raw, part_way(first, s), rows) for s in SHARES])
         share = SHARES[np.flatnonzero(losses <= (1 + NEAR_TIE) * losses.min())[-1]]
-        evidence = join([find(examples.queries.take(part)) for part in batches(rows)])
-        blend = Blend(part_way(first, share))
-        return share, calibrate(blend, examples.take(rows), evidence, importance[rows])
+        blend, trial = Blend(part_way(first, share)), Trial(examples.take(rows))
+        proposal = propose_all(blend.weights, trial.queries, find)
+        return share, with_fitted_bands(with_proven_trust(blend, trial, proposal), trial, proposal)
 
     first = trained_on(clear_of(examples.queries, fit, check), 0.25)
-    held_out = _forecast(settle(check)[1], examples, split.held_out, find)
+    _, on_trial = settle(check)
+    newest = examples.queries.take(split.held_out)
+    held_out = on_trial.weigh(newest, propose_all(on_trial.weights, newest, find))
     share, settled = settle(np.setdiff1d(usable, fit))
     weights = part_way(trained_on(usable, 0.65), share)
     progress(1.0)
     return Trained(replace(settled, weights=weights), held_out)
 
 
-def try_prior(examples: Examples, library: Library) -> Trained:
-    """The prior has seen no window, so all are held out. Only its bands are fitted afterwards."""
-    find, rows = partial(gather, library=library), np.arange(len(examples))
-    untrained, some = Blend(prior()), _checkable(rows, examples)
-    evidence = join([find(examples.queries.take(part)) for part in batches(some)])
-    fitted = fit_bands(untrained, examples.take(some), evidence)
-    return Trained(fitted, _forecast(untrained, examples, rows, find))
+def try_prior(trial: Trial) -> Trained:
+    """The prior has seen no window, so all are held out. Only its trust and bands are fitted."""
+    proposal = propose_all(prior(), trial.queries, gather)
+    untrained = with_proven_trust(Blend(prior()), trial, proposal)
+    fitted = with_fitted_bands(untrained, trial, proposal)
+    return Trained(fitted, untrained.weigh(trial.queries, proposal))
 
 
 def part_way(trained: Weights, share: float) -> Weights:
     return {name: start + share * (trained[name] - start) for name, start in prior().items()}
 
 
-def _checkable(rows: Ints, examples: Examples) -> Ints:
-    return at_most(rows, max(MOST_TO_CHECK * 64 // max(examples.queries.frame.horizon, 64), 1))
-
-
-def _forecast(
-    blend: Blend, examples: Examples, rows: Ints, find: Callable[[Queries], Evidence]
-) -> Correction:
-    parts = map(examples.queries.take, batches(rows))
-    return join([blend.weigh(queries, find(queries)) for queries in parts])
+def propose_all(weights: Weights, queries: Queries, find: Gather) -> Proposal:
+    parts = map(queries.take, batches(np.arange(len(queries))))
+    return join([propose(weights, part, find(part)) for part in parts])
 
 
 def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:

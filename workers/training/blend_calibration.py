@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from app.arrays import Floats
-from app.correction.blend.evidence import Evidence
-from app.correction.blend.method import Blend
-from app.correction.quantiles import LEVELS, crps
-from workers.training.examples import Examples, separate_horizons
+from app.correction.blend.method import Blend, Proposal
+from app.correction.quantiles import LEVELS
+from workers.selection import Trial
+from workers.training.examples import separate_horizons
 
 TRUSTS = (0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
-MOST_WINDOWS = 0.6
 STRETCHES = np.geomspace(0.75, 1.6, 10)
 # With this many windows that do not overlap, half of a measured stretch is believed.
 HALF_BELIEF = 30
@@ -19,24 +18,27 @@ HALF_BELIEF = 30
 BANDS = 3
 
 
-def calibrate(blend: Blend, examples: Examples, evidence: Evidence, importance: Floats) -> Blend:
-    proposed = blend.propose(evidence)
+def with_proven_trust(blend: Blend, trial: Trial, proposal: Proposal) -> Blend:
+    """The one of TRUSTS whose gain, less its standard error, is largest.
 
-    def losses(trust: float) -> Floats:
-        quantiles = replace(blend, trust=trust).place(examples.queries, evidence, proposed)
-        return importance * np.nanmean(crps(quantiles, examples.truth), axis=1) / evidence.unit
+    Risk grows in step with the trust while the gain levels off, so thin evidence earns less of it.
+    """
+    frozen = trial.scaled_losses(trial.queries.frozen)
 
-    trust = choose_trust(np.array([losses(trust) for trust in TRUSTS]))
-    return fit_bands(replace(blend, trust=trust), examples, evidence)
+    def proven_gain(candidate: Blend) -> float:
+        saved = frozen - trial.scaled_losses(candidate.weigh(trial.queries, proposal).quantiles)
+        return float(saved.mean()) - trial.standard_error(saved)[0]
+
+    return max((replace(blend, trust=trust) for trust in TRUSTS), key=proven_gain)
 
 
-def fit_bands(blend: Blend, examples: Examples, evidence: Evidence) -> Blend:
-    queries, truth, proposed = examples.queries, examples.truth, blend.propose(evidence)
+def with_fitted_bands(blend: Blend, trial: Trial, proposal: Proposal) -> Blend:
+    queries, truth = trial.queries, trial.truth
 
     def coverage(stretch: float) -> Floats:
         """Of each band, widest first."""
         stretched = replace(blend, stretch=(stretch,) * len(LEVELS))
-        quantiles = stretched.place(queries, evidence, proposed)
+        quantiles = stretched.weigh(queries, proposal).quantiles
         inside = quantiles[:, :BANDS] <= truth[:, None]
         inside &= truth[:, None] <= quantiles[:, : -BANDS - 1 : -1]
         return inside.sum(axis=(0, 2)) / np.count_nonzero(~np.isnan(truth))
@@ -47,17 +49,3 @@ def fit_bands(blend: Blend, examples: Examples, evidence: Evidence) -> Blend:
     apart = separate_horizons(queries)
     bands = (bands ** (apart / (apart + HALF_BELIEF))).tolist()
     return replace(blend, stretch=(*bands, *[1.0] * (len(LEVELS) - 2 * BANDS), *bands[::-1]))
-
-
-def choose_trust(losses: Floats) -> float:
-    """The one of TRUSTS whose `losses` [trust, window] are least.
-
-    One odd window can decide a mean, but it cannot make a difference of two standard errors. So
-    where most windows gain from the network, it is the highest that is not clearly worse.
-    """
-    best = losses.mean(axis=1).argmin()
-    if np.mean(losses[-1] < losses[0]) < MOST_WINDOWS:
-        return TRUSTS[best]
-    excess = losses - losses[best]
-    close = excess.mean(axis=1) <= 2 * excess.std(axis=1) / np.sqrt(excess.shape[1])
-    return TRUSTS[np.flatnonzero(close)[-1]]

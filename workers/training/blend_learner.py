@@ -164,4 +164,4 @@ def _losses(
     squared = huber_loss(
         error[MEDIAN], torch.zeros(len(cells)), reduction="none", delta=SQUARED_UP_TO
     )
-    return (pinball + SQUARED * squared).view(repeats, -1).mean(0)
+    return ((pinball + SQUARED * squared) * at_cells(table.emphasis)).view(repeats, -1).mean(0)

@@ -14,6 +14,8 @@ from workers.training.batches import batches, join
 from workers.training.examples import Examples, Progress
 
 TEMPER = 0.9
+# Early steps have small errors, but alerts read them, so a step counts by its lead to this power.
+LEAD_POWER = -0.5
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Table:
     points: Floats  # [window, place, point]: half precision
     gaps: Floats  # [window, place, LEVELS - 1]: half precision
     truth: Floats  # [window, place]: from the frozen median, in units
+    emphasis: Floats  # [window, place]: 1 on average over a horizon
     unit: Floats  # [window]: 0 where there is nothing to learn
 
 
@@ -38,6 +41,7 @@ def tabulate(
     chosen = np.take_along_axis(order, np.arange(places) % np.maximum(count, 1), axis=1)
     rows = np.arange(len(examples))[:, None]
     truth = (examples.truth - queries.frozen[:, MEDIAN]) / evidence.unit[:, None]
+    emphasis = np.arange(1, queries.frame.horizon + 1, dtype=np.float32) ** LEAD_POWER
     return Table(
         inputs.window[..., 0],
         inputs.errors[..., 0],
@@ -45,6 +49,7 @@ def tabulate(
         inputs.points[rows, chosen].clip(-FARTHEST, FARTHEST).astype(np.float16),
         inputs.gaps[rows, :, chosen].astype(np.float16),
         np.nan_to_num(truth[rows, chosen]).clip(-FARTHEST, FARTHEST).astype(np.float32),
+        emphasis[chosen] / emphasis.mean(),
         np.where(evidence.usable & (count[:, 0] > 0), evidence.unit, 0.0),
     )
 

@@ -46,19 +46,38 @@ class Trained:
 
 def split_in_time(queries: Queries) -> Split:
     """Cut each series' windows into four parts. No future in the first three reaches the fourth."""
+    part = np.searchsorted(PART_ENDS, _places_in_time(queries.series, queries.origins))
     _, member = np.unique(queries.series, return_inverse=True)
-    first = np.full(member.max() + 1, np.inf)
-    last = np.full(member.max() + 1, -np.inf)
-    np.minimum.at(first, member, queries.origins)
-    np.maximum.at(last, member, queries.origins)
-    first, span = first[member], np.maximum(last - first, 1)[member]
-    part = np.searchsorted(PART_ENDS, (queries.origins - first) / span)
-
     held_out_from = np.full(member.max() + 1, np.inf)
     np.minimum.at(held_out_from, member[part == 3], queries.origins[part == 3])
     ends = queries.origins + queries.frame.horizon * queries.frame.step
     part[(part < 3) & (ends > held_out_from[member])] = -1
     return Split(*(np.flatnonzero(part == index) for index in range(4)))
+
+
+def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[Ints]:
+    """Cut each series' windows before the held-out ones at these shares of their span.
+
+    The split's own last parts can be empty: on a short record, all their futures reach too far.
+    """
+    rows = np.sort(np.concatenate([split.fit, split.select, split.calibrate]))
+    part = np.searchsorted(ends, _places_in_time(queries.series[rows], queries.origins[rows]))
+    return [rows[part == index] for index in range(len(ends) + 1)]
+
+
+def _places_in_time(series: Ints, origins: Ints) -> Floats:
+    """Where each window lies in its series' span of origins, from 0 to 1.
+
+    A fleet's series have a window or two each, so every series is shifted by a seeded share of
+    the usual distance between its windows. Any cut then parts the fleet in the same proportion.
+    """
+    keys, member, counts = np.unique(series, return_inverse=True, return_counts=True)
+    first, last = np.full(len(keys), np.inf), np.full(len(keys), -np.inf)
+    np.minimum.at(first, member, origins)
+    np.maximum.at(last, member, origins)
+    within = (origins - first[member]) / np.maximum(last - first, 1)[member]
+    shifts = np.random.default_rng(0).random(len(keys))
+    return (within * (counts - 1)[member] + shifts[member]) / counts[member]
 
 
 def separate_horizons(queries: Queries) -> int:

@@ -10,9 +10,9 @@ from app.correction.gate import Race
 from app.correction.gate_features import gate_features
 from app.correction.quantiles import MEDIAN
 from app.correction.race import Evidence, gather, mean_where, shifted
-from app.correction.windows import Library, Queries
+from app.correction.windows import Library
 from workers.training.batches import at_most, batches, correct_in_batches, join
-from workers.training.examples import Examples, Progress, Split, Trained
+from workers.training.examples import Examples, Progress, Split, Trained, cut_older
 
 SETTINGS = {
     "objective": "binary:logistic",
@@ -30,7 +30,6 @@ MOST_TREES, PATIENCE = 400, 40
 PART_ENDS = (7 / 9, 8 / 9)  # of fit and select, in the paper's proportions
 FEWEST_TO_FIT, FEWEST_TO_CHECK = 100, 20
 MOST_TO_FIT, MOST_TO_CHECK = 8000, 2000
-FEW_A_SERIES = 8
 THRESHOLD_QUANTILES = np.linspace(0, 1, 41)[:-1]
 NEVER = 2.0  # above any score
 
@@ -65,24 +64,6 @@ def train_race(
     held_out = correct_in_batches(race, examples.queries, split.held_out, library)
     progress(1.0)
     return Trained(race, held_out)
-
-
-def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[Ints]:
-    """Cut each series' windows before the held-out ones at these shares of their number.
-
-    The split's own last parts can be empty: on a short record, all their futures reach too far.
-    """
-    rows = np.concatenate([split.fit, split.select, split.calibrate])
-    rows = rows[np.lexsort((queries.origins[rows], queries.series[rows]))]
-    _, first, member, count = np.unique(
-        queries.series[rows], return_index=True, return_inverse=True, return_counts=True
-    )
-    within: Floats | float = 0.5
-    if len(rows) < FEW_A_SERIES * len(count):
-        # A fleet's series have too few windows to cut, so each is cut at a place of its own.
-        within = np.random.default_rng(0).random(len(count))[member]
-    part = np.searchsorted(ends, (np.arange(len(rows)) - first[member] + within) / count[member])
-    return [np.sort(rows[part == index]) for index in range(len(ends) + 1)]
 
 
 def label(examples: Examples, evidence: Evidence) -> Labelled:

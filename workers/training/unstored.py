@@ -1,4 +1,4 @@
-"""Examples and a memory made straight from arrays, for work that has no collection."""
+"""Examples and memory records made straight from arrays, for work that has no collection."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from app.arrays import Floats, Ints
 from app.backbones.base import Backbone
 from app.correction.quantiles import MEDIAN
 from app.correction.windows import Frame, Queries, stack_contexts
-from app.memory.memory import Memory, Records
+from app.memory.memory import Records
 from workers.training.examples import Examples
 
 
@@ -42,9 +42,3 @@ def as_records(examples: Examples, ids: Ints) -> Records:
     ends = queries.origins + queries.frame.horizon * queries.frame.step
     residual = (examples.truth - queries.frozen[:, MEDIAN]) / queries.descriptors.deviation[:, None]
     return Records(ids, queries.series, ends, queries.descriptors, residual)
-
-
-def remember(examples: Examples) -> Memory:
-    memory = Memory(examples.queries.frame)
-    memory.add(as_records(examples, np.arange(len(examples))))
-    return memory

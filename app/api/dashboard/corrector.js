@@ -47,8 +47,8 @@ export function trialTable({ corrector, timezone }) {
     html(
       "p.muted",
       `Fitted ${fitted} on ${counted(corrector.windows, "window")}. `,
-      corrector.held_out === corrector.windows &&
-        "The blend in use was trained only on simulated series, so every window tests it. Only the newest test the other methods. ",
+      corrector.uses_prior &&
+        "The blend in use was trained only on simulated series, so old and new windows test it. Only the newest test the other methods. ",
       "Gain scales each series by its spread. Unscaled, like the live gain, lets large series count for more.",
     ),
   ];

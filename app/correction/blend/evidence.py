@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Bools, Floats, Ints
+from app.arrays import Bools, Floats
 from app.correction.blend import kernels
 from app.correction.blend.record import RECORD_EXPERTS, read_record
 from app.correction.quantiles import LEVELS, MEDIAN
-from app.correction.windows import Library, Queries
+from app.correction.windows import Queries
 from app.timeline import DAY
 
-EXPERTS = ("frozen", "neighbors", *RECORD_EXPERTS)
-KEY, NEIGHBORS = "recent", 32
+EXPERTS = ("frozen", *RECORD_EXPERTS)
 FEWEST_VALUES = 8
 THURSDAY = 3  # the weekday on which Unix time begins
 # No value counts as farther away than this many units, so half precision holds every difference.
@@ -35,10 +34,9 @@ class Evidence:
     unit: Floats  # [query]: float64
     reach: Floats  # [query]: the record's mean distance from its newest value
     usable: Bools  # [query]: the record varies and is long enough
-    neighbors: Ints  # [query]
 
 
-def gather(queries: Queries, library: Library) -> Evidence:
+def gather(queries: Queries) -> Evidence:
     count, frame = len(queries), queries.frame
     records, anchor, unit, usable = normalize(queries)
     median = (queries.frozen[:, MEDIAN] - anchor[:, None]) / unit[:, None]
@@ -46,8 +44,6 @@ def gather(queries: Queries, library: Library) -> Evidence:
     frozen = (queries.frozen - queries.frozen[:, MEDIAN, None]) / unit[:, None, None]
     frozen = frozen.clip(-FARTHEST, FARTHEST).astype(np.float32)
     deviation = np.minimum(queries.descriptors.deviation / unit, FARTHEST)
-    found = library.search(queries, key=KEY, k=NEIGHBORS)
-    residuals = (found.residual * deviation[:, None, None]).clip(-FARTHEST, FARTHEST)
 
     samples = np.empty((count, len(EXPERTS), len(FROZEN_ROWS), frame.horizon), np.float32)
     hindcasts = np.tile(UNSCORED, (count, len(EXPERTS), 1))
@@ -57,23 +53,20 @@ def gather(queries: Queries, library: Library) -> Evidence:
     weekdays = ((midway // DAY + THURSDAY) % 7).tolist()
     reach = np.empty(count, np.float32)
     for row, record in enumerate(records):
-        kernels.summarize(residuals[row, : found.count[row]].astype(np.float32), samples[row, 1])
-        filled = read_record(record, frame, weekdays[row], samples[row, 2:], hindcasts[row, 2:])
+        filled = read_record(record, frame, weekdays[row], samples[row, 1:], hindcasts[row, 1:])
         kernels.describe(filled, traits[row])
         reach[row] = np.abs(filled).mean()
         latest[row] = filled.take(len(filled) - 1 - SHAPE_LAGS, mode="clip")
     samples[:, 0] = frozen[:, FROZEN_ROWS]
-    samples[:, 2:] -= median[:, None, None]
+    samples[:, 1:] -= median[:, None, None]
     # An expert with nothing to say repeats the backbone.
     np.copyto(samples, samples[:, :1].copy(), where=np.isnan(samples))
 
-    nearest = np.where(found.count > 0, found.distance[:, 0], 0)
     length = np.log([len(record) / frame.context for record in records])
     shape = np.tile(np.log([frame.step / 300, frame.horizon / 64]) / 2, (count, 1))
-    memory = nearest, found.count / NEIGHBORS
-    window = np.column_stack([latest, deviation, *memory, length, shape, *traits.swapaxes(0, 1)])
+    window = np.column_stack([latest, deviation, length, shape, *traits.swapaxes(0, 1)])
     clock, window = read_clock(queries), window.astype(np.float32)
-    return Evidence(samples, hindcasts, frozen, clock, window, unit, reach, usable, found.count)
+    return Evidence(samples, hindcasts, frozen, clock, window, unit, reach, usable)
 
 
 def normalize(queries: Queries) -> tuple[list[Floats], Floats, Floats, Bools]:

@@ -7,18 +7,34 @@ from typing import Self
 import numpy as np
 import safetensors.numpy
 
-from app.arrays import Floats
+from app.arrays import Bools, Floats
 from app.correction.blend import network
 from app.correction.blend.evidence import Evidence, gather
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS, at_probits
 from app.correction.windows import Correction, Library, Queries
 
 WEIGHTS, SETTINGS = "blend.safetensors", "blend.json"
-APPLIED = "blended with the series' own record and the errors of similar windows"
+APPLIED = "blended with the series' own record"
 LACKING = "the record is too short or too flat to add anything to the backbone's forecast"
 # On a series that rests at one value, the bands shrink to nothing and miss it by a hair. No loss
 # notices, so the outer two are widened by these shares of the record's reach.
 MARGINS = np.array([-0.01, -0.005, *[0] * (len(LEVELS) - 4), 0.005, 0.01], np.float32)[:, None]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The network's answer, before it is trusted or calibrated."""
+
+    quantiles: Floats  # [query, LEVELS, step]
+    reach: Floats  # [query]: the record's mean distance from its newest value
+    usable: Bools  # [query]
+
+
+def propose(weights: network.Weights, queries: Queries, evidence: Evidence) -> Proposal:
+    ops, inputs, unit = network.Ops(), network.encode(evidence), evidence.unit
+    moves = network.forecast(ops, weights, network.read_window(ops, weights, inputs.window), inputs)
+    quantiles = queries.frozen[:, MEDIAN, None] + unit[:, None, None] * moves
+    return Proposal(quantiles, unit * evidence.reach, evidence.usable)
 
 
 @dataclass(frozen=True)
@@ -30,31 +46,20 @@ class Blend:
     stretch: tuple[float, ...] = (1.0,) * len(LEVELS)  # of each level's probit
 
     def correct(self, queries: Queries, library: Library) -> Correction:
-        return self.weigh(queries, gather(queries, library))
+        return self.weigh(queries, propose(self.weights, queries, gather(queries)))
 
-    def weigh(self, queries: Queries, evidence: Evidence) -> Correction:
-        applied = evidence.usable
-        blended = self.place(queries, evidence, self.propose(evidence))
+    def weigh(self, queries: Queries, proposal: Proposal) -> Correction:
+        applied, none = proposal.usable, np.zeros(len(queries), np.int64)
+        mixed = queries.frozen + self.trust * (proposal.quantiles - queries.frozen)
+        mixed += MARGINS * proposal.reach[:, None, None]
+        blended = queries.bounded(at_probits(mixed, PROBITS * self.stretch))
         return Correction(
             quantiles=np.where(applied[:, None, None], blended, queries.frozen),
             applied=applied,
             reasons=[APPLIED if used else LACKING for used in applied],
-            neighbors=evidence.neighbors,
-            kept=evidence.neighbors * applied,
+            neighbors=none,
+            kept=none,
             gate=np.where(applied, self.trust, np.nan),
-        )
-
-    def propose(self, evidence: Evidence) -> Floats:
-        """The network's quantiles, from the frozen median in units."""
-        ops, inputs = network.Ops(), network.encode(evidence)
-        context = network.read_window(ops, self.weights, inputs.window)
-        return network.forecast(ops, self.weights, context, inputs)
-
-    def place(self, queries: Queries, evidence: Evidence, proposed: Floats) -> Floats:
-        mixed = evidence.frozen + self.trust * (proposed - evidence.frozen)
-        moves = at_probits(mixed + MARGINS * evidence.reach[:, None, None], PROBITS * self.stretch)
-        return queries.bounded(
-            queries.frozen[:, MEDIAN, None] + evidence.unit[:, None, None] * moves
         )
 
     def to_files(self) -> dict[str, bytes]:

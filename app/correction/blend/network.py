@@ -82,7 +82,7 @@ def encode(evidence: Evidence) -> Inputs:
     low, centers, high = samples[:, :, 0], samples[:, :, len(SAMPLE_LEVELS) // 2], samples[:, :, -1]
     scores = evidence.hindcasts.swapaxes(1, 2)
     errors = np.log(scores[:, :3] + SMALL)
-    behind = errors - errors[:, :, 2:].min(axis=2, keepdims=True)
+    behind = errors - errors[:, :, 1:].min(axis=2, keepdims=True)
     signed = [evidence.window, centers.mean(axis=2), scores[:, 3], scores[:, 4]]
     window = [squash(np.hstack(signed)), errors[:, 1] / 2, behind.reshape(count, 3 * experts)]
     sides = np.log(np.hstack([centers - low, high - centers]) + SMALL) / 2

@@ -16,7 +16,8 @@ from app.timeline import DAY
 
 DAY_EXPERTS = ("yesterday", "last_days", "many_days", "near_days", "kindred_days", "like_days")
 CALENDAR_EXPERTS = (*DAY_EXPERTS, "hours", "weeks", "moved_days", "joined_days")
-LEVEL_EXPERTS = ("last", "latest", "usual")
+STILL_EXPERTS = ("last", "latest", "usual")
+LEVEL_EXPERTS = (*STILL_EXPERTS, "changes")
 CYCLE_EXPERTS = ("short_cycle", "long_cycle")
 ANALOGUE_EXPERTS = ("same_detail", "moved_detail", "same_stretch", "same_state", "joined_state")
 AUTOREGRESSIONS = ("daily_autoregression", "short_autoregression", "long_autoregression")
@@ -27,7 +28,8 @@ SHORT_CYCLE, LONG_CYCLE, SAME_DETAIL, MOVED_DETAIL, SAME_STRETCH, SAME_STATE, JO
 )
 MANY_DAYS, LIKE_DAYS = map(LAG_EXPERTS.index, ("many_days", "like_days"))
 # These experts' copies are first moved to the level of so many of the newest slots.
-MATCHED_SLOTS = {"moved_days": 32, "joined_days": 2, "moved_detail": 12, "joined_state": 1}
+MATCHED_SLOTS = {"moved_days": 32, "joined_days": 2, "moved_detail": 12}
+MATCHED_SLOTS |= {"joined_state": 1, "changes": 1}
 SPANS = np.array([MATCHED_SLOTS.get(name, 0) for name in LAG_EXPERTS])
 
 MOST_LAGS = 24
@@ -85,11 +87,12 @@ def fixed_lags(step: int, weekday: int) -> tuple[Ints, Ints]:
         "last": np.arange(1, 4),
         "latest": np.arange(1, 21),
         "usual": np.cumsum(np.arange(24) * 4 + 7),
+        "changes": np.cumsum(np.arange(24) * 2 + 13) + 51,
     }
     lags = np.zeros((len(LAG_EXPERTS), MOST_LAGS), np.int64)
     for name, own in fixed.items():
         lags[LAG_EXPERTS.index(name), : len(own)] = own
-    return lags, np.where(np.isin(LAG_EXPERTS, LEVEL_EXPERTS), 1, NEVER)
+    return lags, np.where(np.isin(LAG_EXPERTS, STILL_EXPERTS), 1, NEVER)
 
 
 @kernel

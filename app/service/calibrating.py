@@ -1,0 +1,81 @@
+"""Keep a corrector's bands honest on its newest outcomes, those that are only partly in too."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from app.arrays import Floats
+from app.correction.calibration import calibrated_probits
+from app.correction.quantiles import LEVELS
+from app.correction.scoring import miss
+from app.service import cards
+from app.service.collection import Collection
+from app.service.core import Service
+from app.service.predicting import stale_seconds
+from app.service.settle import with_truth
+from app.store import collections, forecasts
+from app.store.forecasts import ForecastRow
+from app.store.packing import unpack_quantiles
+
+MOST_SETTLED, MOST_WAITING = 2000, 256
+
+
+def calibrate(service: Service, name: str) -> None:
+    with service.reading(name) as (connection, collection):
+        basis, frame = collection.row, collection.frame
+        if basis.corrector_id is None:
+            return
+        found = np.hstack([_settled(connection, collection), _waiting(connection, collection)])
+    # With the newest slots in it, it would be illegal for a live series whose readings come late.
+    through = int(found[0].max(initial=0)) - stale_seconds(frame.step)
+    ends, series, misses, served = found[:, found[0] <= through]
+    if not len(ends):
+        return
+    slots = (ends - ends.min()) // frame.step
+    readings = len(np.unique(series * (slots.max() + 1) + slots))
+    probits = calibrated_probits(
+        misses,
+        served=served,
+        independent=readings / frame.horizon,
+        horizons=slots.max() / frame.horizon,
+    )
+    calibration = {"probits": probits.tolist(), "through": through}
+    if calibration == basis.calibration:
+        return
+    with service.writing(name, durable=False) as (connection, current):
+        if (current.row.corrector_id, current.row.erasures) == (basis.corrector_id, basis.erasures):
+            collections.change(connection, current.id, calibration=calibration)
+
+
+def _settled(connection: Connection, collection: Collection) -> Floats:
+    rows = forecasts.cards(
+        connection, collection.id, limit=MOST_SETTLED, corrector_id=collection.row.corrector_id
+    )
+    scored = cards.Cards.unpack([row.card for row in rows])
+    return _by_step(rows, collection.frame.step, scored["candidate_miss"], scored["served_miss"])
+
+
+def _waiting(connection: Connection, collection: Collection) -> Floats:
+    rows = forecasts.partly_observed(
+        connection, collection.id, limit=MOST_WAITING, corrector_id=collection.row.corrector_id
+    )
+    outcomes, horizon = list(with_truth(connection, collection, rows)), collection.frame.horizon
+    candidate, served = np.zeros((2, len(outcomes), len(LEVELS), horizon))
+    truth = np.full((len(outcomes), horizon), np.nan)
+    for place, (row, series, values) in enumerate(outcomes):
+        closed = slice(max(min(series.closed_slot + 1 - row.origin, len(values), horizon), 0))
+        shown = row.served or row.frozen
+        truth[place, closed] = values[closed]
+        served[place, :, closed] = unpack_quantiles(shown)[:, closed]
+        candidate[place, :, closed] = unpack_quantiles(row.candidate or shown)[:, closed]
+    rows, step = [row for row, _, _ in outcomes], collection.frame.step
+    return _by_step(rows, step, cards.candidate_miss(candidate, truth), miss(served, truth))
+
+
+def _by_step(rows: Sequence[ForecastRow], step: int, candidate: Floats, served: Floats) -> Floats:
+    """From misses [row, step], a column for each observed step: its end, series and two misses."""
+    place, lead = seen = np.nonzero(~np.isnan(candidate))
+    series = np.array([row.series_id for row in rows])
+    first_ends = np.array([row.ends - (row.last_slot - row.origin) * step for row in rows])
+    return np.stack([first_ends[place] + lead * step, series[place], candidate[seen], served[seen]])
