@@ -7,7 +7,7 @@ from app.arrays import Floats
 # The corrector won on the collection, so a series is presumed to gain a little.
 PRIOR_GAIN, PRIOR_SPREAD = 0.04, 0.08
 # The spread of one span's gain that is presumed until a few spans have shown it.
-PRIOR_NOISE, PRIOR_SPANS = 0.2, 2
+PRIOR_NOISE, PRIOR_SPANS = 0.35, 2
 # The correction is whole above this expected gain, and gone below its negative.
 FADE = 0.02
 SPANS = 32

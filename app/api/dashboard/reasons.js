@@ -35,8 +35,9 @@ export function reasonsOf(forecast, readings) {
   const isCorrected = method !== "frozen";
   const facts = {
     Outcome: outcomeText(forecast, readings),
-    "Similar windows": `${whole(evidence.neighbors)} found, ${whole(evidence.kept)} used`,
-    "Trust in them": evidence.gate != null && percent(evidence.gate),
+    "Similar windows":
+      evidence.kept > 0 && `${whole(evidence.neighbors)} found, ${whole(evidence.kept)} used`,
+    Trust: evidence.gate != null && percent(evidence.gate),
     Corrected: isCorrected && `The first ${duration(forecast.corrected_steps * step)}`,
     Context: `${percent(forecast.observed_fraction)} observed`,
     Regime: [
