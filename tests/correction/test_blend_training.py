@@ -10,6 +10,7 @@ from tests.memory.windows import cut, remember, walks
 from workers.selection import Trial
 from workers.training.blend import train_blend
 from workers.training.blend_calibration import TRUSTS, with_proven_trust
+from workers.training.blend_upsets import with_upsets
 from workers.training.examples import cut_older, split_in_time
 
 FRAME = Frame(step=300, context=32, horizon=8)
@@ -101,3 +102,15 @@ def test_when_series_have_any_number_of_windows_then_a_like_share_of_the_newest_
     newest_older = np.zeros(3000)
     np.maximum.at(newest_older, queries.series[older], queries.origins[older])
     assert (queries.origins[split.held_out] > newest_older[queries.series[split.held_out]]).all()
+
+
+def test_when_records_are_upset_then_only_their_older_part_changes_and_only_in_a_copy():
+    values = walks(0, 1, 3000)
+    examples = cut(FRAME, values.copy(), stride=3)
+    before, after = examples.queries.histories, with_upsets(examples).queries.histories
+    pairs = list(zip(before, after, strict=True))
+    assert all(np.array_equal(old, values[0, : len(old)]) for old in before)
+    assert all(np.array_equal(old[-48:], new[-48:]) for old, new in pairs)
+    shortened = np.mean([len(new) < len(old) for old, new in pairs])
+    shifted = np.mean([len(new) == len(old) and new[0] != old[0] for old, new in pairs])
+    assert (shortened, shifted) == pytest.approx((0.035, 0.035), abs=0.015)

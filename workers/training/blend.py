@@ -17,6 +17,7 @@ from workers.training.batches import at_most, batches, join
 from workers.training.blend_calibration import with_fitted_bands, with_proven_trust
 from workers.training.blend_learner import learn, mean_loss
 from workers.training.blend_table import tabulate_all, weigh_windows
+from workers.training.blend_upsets import with_upsets
 from workers.training.examples import (
     Examples,
     Progress,
@@ -59,7 +60,7 @@ def train_blend(
 
     horizon = examples.queries.frame.horizon
     places = min(horizon, max(MOST_CELLS // len(examples), 8))
-    table = tabulate_all(examples, find, places, lambda done: progress(0.25 * done))
+    table = tabulate_all(with_upsets(examples), find, places, lambda done: progress(0.25 * done))
     usable = np.flatnonzero(table.unit > 0)
     fit, check = np.intersect1d(fit, usable), np.intersect1d(check, usable)
     if len(fit) < FEWEST_TO_FIT or len(check) < FEWEST_TO_CHECK:
