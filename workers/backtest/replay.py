@@ -31,7 +31,8 @@ from workers.fit import fit
 from workers.training.examples import Progress
 
 NAME = "backtest"
-CALIBRATE_EVERY = 10  # moments
+# A live collection is calibrated at every step. A long replay would spend most of its time on that.
+MOST_CALIBRATIONS = 150
 FIT_SHARE = 0.8
 SERIES_A_REQUEST = 64  # within a request's limits at any horizon
 RECENT_HORIZONS = 2
@@ -93,7 +94,7 @@ def backtest(
             feed(service, stream, moment)
             while settle.settle(service, NAME):
                 pass
-            if count % CALIBRATE_EVERY == 0:
+            if count % math.ceil(len(questions) / MOST_CALIBRATIONS) == 0:
                 calibrating.calibrate(service, NAME)
             asked |= {(name, moment): forecasts for name, forecasts in _ask(service, names)}
             progress(FIT_SHARE + (1 - FIT_SHARE) * count / len(questions))
