@@ -1,5 +1,6 @@
 """Keep a corrector's bands honest on its newest outcomes, those that are only partly in too."""
 
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,8 @@ from app.store import collections, forecasts
 from app.store.forecasts import ForecastRow
 from app.store.packing import unpack_quantiles
 
-MOST_SETTLED, MOST_WAITING = 2000, 256
+# Forecasts. Past a horizon of 64 there are fewer, so that the work stays the same.
+MOST_SETTLED, MOST_WAITING, FULL_UP_TO = 2000, 256, 64
 
 
 def calibrate(service: Service, name: str) -> None:
@@ -26,9 +28,15 @@ def calibrate(service: Service, name: str) -> None:
         basis, frame = collection.row, collection.frame
         if basis.corrector_id is None:
             return
-        found = np.hstack([_settled(connection, collection), _waiting(connection, collection)])
+        share = min(FULL_UP_TO / frame.horizon, 1)
+        settled = _settled(connection, collection, int(share * MOST_SETTLED))
+        found = np.hstack([settled, _waiting(connection, collection, int(share * MOST_WAITING))])
+    if not found.size:
+        return
+    # A device whose clock runs ahead must not make it illegal for the rest.
+    newest = min(found[0].max(), time.time() // frame.step * frame.step)
     # With the newest slots in it, it would be illegal for a live series whose readings come late.
-    through = int(found[0].max(initial=0)) - stale_seconds(frame.step)
+    through = int(newest) - stale_seconds(frame.step)
     ends, series, misses, served = found[:, found[0] <= through]
     if not len(ends):
         return
@@ -48,23 +56,23 @@ def calibrate(service: Service, name: str) -> None:
             collections.change(connection, current.id, calibration=calibration)
 
 
-def _settled(connection: Connection, collection: Collection) -> Floats:
+def _settled(connection: Connection, collection: Collection, limit: int) -> Floats:
     rows = forecasts.cards(
-        connection, collection.id, limit=MOST_SETTLED, corrector_id=collection.row.corrector_id
+        connection, collection.id, limit=limit, corrector_id=collection.row.corrector_id
     )
     scored = cards.Cards.unpack([row.card for row in rows])
     return _by_step(rows, collection.frame.step, scored["candidate_miss"], scored["served_miss"])
 
 
-def _waiting(connection: Connection, collection: Collection) -> Floats:
+def _waiting(connection: Connection, collection: Collection, limit: int) -> Floats:
     rows = forecasts.partly_observed(
-        connection, collection.id, limit=MOST_WAITING, corrector_id=collection.row.corrector_id
+        connection, collection.id, limit=limit, corrector_id=collection.row.corrector_id
     )
     outcomes, horizon = list(with_truth(connection, collection, rows)), collection.frame.horizon
     candidate, served = np.zeros((2, len(outcomes), len(LEVELS), horizon))
     truth = np.full((len(outcomes), horizon), np.nan)
     for place, (row, series, values) in enumerate(outcomes):
-        closed = slice(max(min(series.closed_slot + 1 - row.origin, len(values), horizon), 0))
+        closed = slice(len(cards.closed_part(values[:horizon], series, row.origin)))
         shown = row.served or row.frozen
         truth[place, closed] = values[closed]
         served[place, :, closed] = unpack_quantiles(shown)[:, closed]

@@ -49,9 +49,14 @@ def candidate_miss(candidate: Floats, truth: Floats) -> Floats:
     return np.where(has_width, miss(candidate, truth), np.nan)
 
 
+def closed_part(truth: Floats, series: Series, origin: int) -> Floats:
+    return truth[: max(series.closed_slot + 1 - origin, 0)]
+
+
 def score_so_far(forecast: Forecast, series: Series, truth: Floats, spec: Spec) -> bytes | None:
     """On the slots that are closed. None if none of them was observed."""
-    truth = np.where(forecast.origin + np.arange(len(truth)) <= series.closed_slot, truth, np.nan)
+    closed = closed_part(truth, series, forecast.origin)
+    truth = np.append(closed, np.full(len(truth) - len(closed), np.nan))
     return None if np.isnan(truth).all() else score(forecast, truth, spec)
 
 

@@ -28,6 +28,7 @@ class Upkeep:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._done_at: dict[Hashable, float] = {}
         self._versions: dict[int, int] = {}
+        self._slots_written: dict[int, int] = {}
         self._uncalibrated: set[int] = set()
         self._unbounded: set[int] = set()
 
@@ -86,7 +87,9 @@ class Upkeep:
             service.learned(collection)
         # The clock closes slots too, so an unchanged collection is looked at now and then.
         settled = (changed or self._every(30, ("settle", key))) and settle.settle(service, name)
-        if changed or settled:
+        slots = collection.row.slots_written
+        if settled or self._slots_written.setdefault(key, slots) != slots:
+            self._slots_written[key] = slots
             self._uncalibrated.add(key)
         if key in self._uncalibrated and self._every(3, ("calibrate", key)):
             self._uncalibrated.discard(key)

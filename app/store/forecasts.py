@@ -78,12 +78,14 @@ def partly_observed(
     series_id: int | None = None,
     corrector_id: int | None = None,
 ) -> Sequence[ForecastRow]:
+    """Those of series that have stalled come last."""
     query = select(table).join(series).where(is_waiting(table, collection_id))
     query = query.where(table.c.origin <= series.c.last_slot)
     if series_id is not None:
         query = query.where(table.c.series_id == series_id)
     if corrector_id is not None:
         query = query.where(table.c.corrector_id == corrector_id)
+    query = query.order_by(series.c.last_slot.desc(), table.c.id)
     return connection.execute(query.limit(limit)).all()
 
 

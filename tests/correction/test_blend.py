@@ -97,6 +97,11 @@ def test_when_a_disk_fills_between_clean_ups_then_an_expert_continues_the_line()
     np.testing.assert_allclose(medians, values[1000:], atol=1e-3)
 
 
+def test_when_a_record_climbs_then_its_earlier_changes_carry_on_from_the_last_value():
+    values = np.arange(1516) * 0.25
+    np.testing.assert_allclose(expert_medians(values[:1500], "changes"), values[1500:], atol=1e-3)
+
+
 def test_when_a_query_shares_a_batch_then_its_answer_is_the_same(blend, examples):
     memory = remember(examples)
     together = blend.correct(examples.queries, memory)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from app.correction.blend.evidence import gather
 from app.correction.blend.method import Blend, Proposal
 from app.correction.quantiles import MEDIAN, PROBITS, crps
 from app.correction.windows import Frame
@@ -10,6 +11,7 @@ from tests.memory.windows import cut, remember, walks
 from workers.selection import Trial
 from workers.training.blend import train_blend
 from workers.training.blend_calibration import TRUSTS, with_proven_trust
+from workers.training.blend_table import tabulate_all
 from workers.training.blend_upsets import with_upsets
 from workers.training.examples import cut_older, split_in_time
 
@@ -90,23 +92,35 @@ def test_when_the_same_record_is_shorter_then_it_earns_less_trust():
     assert proven_trust(record) < proven_trust(record * 100)
 
 
-@pytest.mark.parametrize("windows", [1, 2, 3, 50])
-def test_when_series_have_any_number_of_windows_then_a_like_share_of_the_newest_is_held_out(
-    windows,
-):
-    examples = cut(FRAME, walks(0, 3000 // windows, 40 + 8 * (windows - 1)), stride=8)
-    queries, split = examples.queries, split_in_time(examples.queries)
-    assert len(split.held_out) / len(examples) == pytest.approx(0.14, abs=0.02)
-    older = np.concatenate(cut_older(queries, split, (0.85,)))
-    assert len(older) + len(split.held_out) == len(examples)
-    newest_older = np.zeros(3000)
-    np.maximum.at(newest_older, queries.series[older], queries.origins[older])
-    assert (queries.origins[split.held_out] > newest_older[queries.series[split.held_out]]).all()
+def fleet(windows):
+    return cut(FRAME, walks(0, 1500 // windows, 40 + 8 * (windows - 1)), stride=8).queries
+
+
+@pytest.mark.parametrize("windows", [2, 3, 10, 50])
+def test_when_series_run_side_by_side_then_no_older_outcome_reaches_any_held_out_window(windows):
+    queries = fleet(windows)
+    split = split_in_time(queries)
+    fit, check = cut_older(queries, split, (0.85,))
+    assert len(check) / (len(fit) + len(check)) == pytest.approx(0.15, abs=0.03)
+    assert min(map(len, vars(split).values())) > 50
+    ends = queries.origins[np.concatenate([fit, check])] + FRAME.horizon * FRAME.step
+    assert ends.max() <= queries.origins[split.held_out].min()
+
+
+def test_when_every_series_has_one_window_then_a_share_of_the_series_is_held_out():
+    assert len(split_in_time(fleet(1)).held_out) / 1500 == pytest.approx(0.14, abs=0.02)
+
+
+def test_when_a_table_is_made_then_early_steps_count_for_more_and_a_window_for_the_same():
+    table = tabulate_all(cut(FRAME, walks(0, 1, 50)), gather, FRAME.horizon, lambda share: None)
+    emphasis = np.sort(table.emphasis)
+    np.testing.assert_allclose(emphasis.mean(axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(emphasis[:, -1] / emphasis[:, -4], 2, rtol=1e-5)
 
 
 def test_when_records_are_upset_then_only_their_older_part_changes_and_only_in_a_copy():
     values = walks(0, 1, 3000)
-    examples = cut(FRAME, values.copy(), stride=3)
+    examples = cut(FRAME, values.copy())
     before, after = examples.queries.histories, with_upsets(examples).queries.histories
     pairs = list(zip(before, after, strict=True))
     assert all(np.array_equal(old, values[0, : len(old)]) for old in before)

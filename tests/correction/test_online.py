@@ -20,10 +20,10 @@ def test_when_bands_are_too_wide_or_narrow_then_calibration_restores_their_cover
     assert probits[MEDIAN] == 0
 
 
-def test_when_outcomes_are_few_then_calibration_hardly_moves():
+def test_when_outcomes_are_few_then_bands_move_a_fifth_of_the_way_to_the_limit():
     misses = np.full(64, 9.0)
     probits = calibrated_probits(misses, served=misses, independent=1, horizons=0)
-    assert probits == pytest.approx(PROBITS, rel=0.4)
+    assert probits == pytest.approx(1.4 * PROBITS)
 
 
 def covered_in_turn(widths, *, kept):

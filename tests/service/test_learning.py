@@ -1,9 +1,12 @@
+import time
+
 import numpy as np
 import pytest
 
 from app.correction.corrector import pack_corrector
 from app.correction.quantiles import PROBITS
 from app.service import calibrating, catalog, erasure, exclusions, growth, scores, screening
+from app.service.upkeep import Upkeep
 from app.store import collections, forecasts, series
 from tests.scenes import (
     CONTEXT,
@@ -160,28 +163,63 @@ def test_when_calibration_comes_from_later_outcomes_then_an_old_origin_does_not_
     assert after == pytest.approx(1.5 * before, rel=1e-3)
 
 
-def band_after_misses(service, *, steps_in, late=0):
+def band_after_misses(service, *, steps_in, at=100, late=0, others=lambda: None, **options):
     """The 80% band's upper half, once forty series have missed theirs by far for `steps_in`."""
     create(service)
-    remember(service, [12] * HORIZON)
+    ask(service, stepped("a", FLAT, at=at - 100))
+    send(service, stepped("a", [12] * HORIZON, at=at - 100 + CONTEXT))
+    settle_all(service)
     install(service, pack_corrector("race-tf", {}))
+    others()
     names = [f"s{n}" for n in range(40)]
-    ask(service, *(stepped(name, FLAT, at=100 - CONTEXT) for name in names))
-    send(service, *(stepped(name, [14.5] * steps_in, at=100) for name in names))
+    ask(service, *(stepped(name, FLAT, at=at - CONTEXT) for name in names), **options)
+    send(service, *(stepped(name, [14.5] * steps_in, at=at) for name in names))
     settle_all(service)
     calibrating.calibrate(service, "c")
-    forecast = ask(service, stepped("b", FLAT, at=100 + steps_in - late - CONTEXT), store=False)
+    forecast = ask(service, stepped("b", FLAT, at=at + steps_in - late - CONTEXT), store=False)
     return (forecast["quantiles"]["0.9"][0] - forecast["point"][0]) / PROBITS[-3]
 
 
-@pytest.mark.parametrize("steps_in", [HORIZON - 1, HORIZON])
-def test_when_outcomes_miss_the_bands_then_they_widen_whether_or_not_all_are_in(service, steps_in):
-    assert 1.7 < band_after_misses(service, steps_in=steps_in) < 2.5 / PROBITS[-3]
+@pytest.mark.parametrize(
+    ("steps_in", "horizon", "at"),
+    [(7, 8, 100), (8, 8, 100), (7, 7, 100), (7, 20, 100), (10, 20, 100), (7, 8, -6_000_000)],
+)
+def test_when_outcomes_miss_the_bands_then_they_widen_whether_or_not_all_are_in(
+    service, steps_in, horizon, at
+):
+    band = band_after_misses(service, steps_in=steps_in, horizon=horizon, at=at)
+    assert 1.7 < band < 2.5 / PROBITS[-3]
 
 
 @pytest.mark.parametrize(("late", "widened"), [(3, True), (4, False)])
 def test_when_a_live_series_is_a_few_readings_behind_then_it_is_calibrated(service, late, widened):
     assert (band_after_misses(service, steps_in=HORIZON, late=late) > 1.01) == widened
+
+
+def test_when_other_series_stall_or_run_ahead_then_calibration_goes_on(service, monkeypatch):
+    now = (int(time.time()) - START) // STEP
+
+    def others():
+        for name, at in [*((f"stalled{n}", now - 40) for n in range(45)), ("ahead", now + 20)]:
+            ask(service, stepped(name, FLAT, at=at - CONTEXT))
+            send(service, stepped(name, [12, 12], at=at))
+
+    monkeypatch.setattr(calibrating, "MOST_WAITING", 41)
+    assert band_after_misses(service, steps_in=7, at=now - 7, others=others) > 1.7
+
+
+def test_when_readings_come_then_upkeep_calibrates_and_otherwise_not(service, monkeypatch):
+    runs, upkeep = [], Upkeep(service)
+    monkeypatch.setattr(calibrating, "calibrate", lambda *_: runs.append(1))
+    create(service)
+    upkeep._round()
+    ask(service, stepped("a", FLAT), store=False)
+    create(service, memory_cap=999)
+    upkeep._round()
+    assert not runs
+    send(service, stepped("a", [1]))
+    upkeep._round()
+    assert runs
 
 
 def test_when_nothing_has_changed_then_calibration_writes_nothing(service):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.correction.scoring import spread
 from workers.training.examples import Examples
 
 SHARE = 0.035  # of the windows, for each kind
@@ -20,6 +21,6 @@ def with_upsets(examples: Examples) -> Examples:
         kept, size = np.exp(random.uniform(*np.log([KEPT_SLOTS, SHIFTS]).T))
         older, newer = np.split(histories[row], [-int(kept)])
         if len(older) >= FEWEST_OLDER:
-            shift = random.choice([-1, 1]) * size * np.nanstd(histories[row])
+            shift = random.choice([-1, 1]) * size * spread(histories[row])
             histories[row] = newer if draws[row] < SHARE else np.concatenate([older + shift, newer])
     return replace(examples, queries=replace(examples.queries, histories=histories))

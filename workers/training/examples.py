@@ -12,7 +12,7 @@ from app.correction.windows import Correction, FittedMethod, Queries
 Progress = Callable[[float], None]
 
 # Where the fit, select and calibrate parts end, as shares of each series' span of origins.
-PART_ENDS = (0.68, 0.77, 0.86)
+PART_ENDS, HELD_OUT_FROM = (0.68, 0.77), 0.86
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,23 @@ class Trained:
 
 
 def split_in_time(queries: Queries) -> Split:
-    """Cut each series' windows into four parts. No future in the first three reaches the fourth."""
-    part = np.searchsorted(PART_ENDS, _places_in_time(queries.series, queries.origins))
-    _, member = np.unique(queries.series, return_inverse=True)
-    held_out_from = np.full(member.max() + 1, np.inf)
-    np.minimum.at(held_out_from, member[part == 3], queries.origins[part == 3])
-    ends = queries.origins + queries.frame.horizon * queries.frame.step
-    part[(part < 3) & (ends > held_out_from[member])] = -1
-    return Split(*(np.flatnonzero(part == index) for index in range(4)))
+    """Cut each series' windows in four. No future in its first three parts reaches its fourth.
+
+    Where every series has one window, whole series are held out.
+    """
+    series, origins = queries.series, queries.origins
+    is_newest = _within_span(series, origins) > HELD_OUT_FROM
+    if not is_newest.any():
+        is_newest = _staggered(series, origins) > HELD_OUT_FROM
+    held_out, older = np.flatnonzero(is_newest), np.flatnonzero(~is_newest)
+    part = np.searchsorted(PART_ENDS, HELD_OUT_FROM * _staggered(series[older], origins[older]))
+
+    _, member = np.unique(series, return_inverse=True)
+    begins = np.full(member.max() + 1, np.inf)
+    np.minimum.at(begins, member[held_out], origins[held_out])
+    is_clear = origins[older] + queries.frame.horizon * queries.frame.step <= begins[member[older]]
+    fit, select, calibrate = (older[is_clear & (part == index)] for index in range(3))
+    return Split(fit, select, calibrate, held_out)
 
 
 def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[Ints]:
@@ -61,23 +70,28 @@ def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[I
     The split's own last parts can be empty: on a short record, all their futures reach too far.
     """
     rows = np.sort(np.concatenate([split.fit, split.select, split.calibrate]))
-    part = np.searchsorted(ends, _places_in_time(queries.series[rows], queries.origins[rows]))
+    part = np.searchsorted(ends, _staggered(queries.series[rows], queries.origins[rows]))
     return [rows[part == index] for index in range(len(ends) + 1)]
 
 
-def _places_in_time(series: Ints, origins: Ints) -> Floats:
-    """Where each window lies in its series' span of origins, from 0 to 1.
-
-    A fleet's series have a window or two each, so every series is shifted by a seeded share of
-    the usual distance between its windows. Any cut then parts the fleet in the same proportion.
-    """
-    keys, member, counts = np.unique(series, return_inverse=True, return_counts=True)
+def _within_span(series: Ints, origins: Ints) -> Floats:
+    """Where each window lies in its series' span of origins, from 0 to 1."""
+    keys, member = np.unique(series, return_inverse=True)
     first, last = np.full(len(keys), np.inf), np.full(len(keys), -np.inf)
     np.minimum.at(first, member, origins)
     np.maximum.at(last, member, origins)
-    within = (origins - first[member]) / np.maximum(last - first, 1)[member]
-    shifts = np.random.default_rng(0).random(len(keys))
-    return (within * (counts - 1)[member] + shifts[member]) / counts[member]
+    return (origins - first[member]) / np.maximum(last - first, 1)[member]
+
+
+def _staggered(series: Ints, origins: Ints) -> Floats:
+    """The same, with each series shifted by a seeded share of the distance between its windows.
+
+    So any cut parts a fleet in proportion, even if its series have a window or two each. Series
+    then overlap in time across the cut, which is why the held-out windows are not cut this way.
+    """
+    _, member, counts = np.unique(series, return_inverse=True, return_counts=True)
+    shifts = np.random.default_rng(0).random(len(counts))
+    return (_within_span(series, origins) * (counts - 1)[member] + shifts[member]) / counts[member]
 
 
 def separate_horizons(queries: Queries) -> int:
