@@ -185,12 +185,10 @@ def reassigned_server(random: Generator, length: int, step: int) -> Floats:
 def batch_server(random: Generator, length: int, step: int) -> Floats:
     """Nearly idle, or flat out on jobs that come in campaigns."""
     busy, campaign = between(random, 4, 200), between(random, 50, 1000)
-    job = spells(
-        random, length, busy * np.array([between(random, 0.05, 3), 1]), random.uniform(0.3, 1.6)
-    )
-    runs = (
-        spells(random, length, campaign * np.array([between(random, 0.3, 5), 1]), 1) % 2 * (job % 2)
-    )
+    lasting = busy * np.array([between(random, 0.05, 3), 1])
+    job = spells(random, length, lasting, random.uniform(0.3, 1.6))
+    season = spells(random, length, campaign * np.array([between(random, 0.3, 5), 1]), 1)
+    runs = season % 2 * (job % 2)
     sizes = random.random(job[-1] + 1)
     sizes[random.random(len(sizes)) > random.uniform(0, 0.4)] = 1
     # A job starts and ends within a slot.

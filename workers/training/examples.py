@@ -29,7 +29,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Split:
-    """Rows of `Examples`, oldest part first. Nothing may be learned from `held_out`'s truth
+    """Rows of `Examples`, oldest part first. No weight may be learned from `held_out`'s truth
     before `Trained.held_out` has been forecast."""
 
     fit: Ints
