@@ -23,6 +23,7 @@ from workers.training.examples import (
     Progress,
     Split,
     Trained,
+    are_over_before,
     cut_older,
     separate_horizons,
 )
@@ -122,9 +123,5 @@ def clear_of(queries: Queries, fit: Ints, check: Ints) -> Ints:
 
     Where that leaves too few, learning something matters more than a strict check.
     """
-    _, member = np.unique(queries.series, return_inverse=True)
-    begins = np.full(member.max() + 1, np.inf)
-    np.minimum.at(begins, member[check], queries.origins[check])
-    ends = queries.origins[fit] + queries.frame.horizon * queries.frame.step
-    clear = fit[ends <= begins[member[fit]]]
+    clear = fit[are_over_before(queries, fit, check)]
     return clear if len(clear) >= max(FEWEST_TO_FIT, len(fit) // 2) else fit

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from app.arrays import Bools, Floats, Ints
 from app.correction.windows import Correction, FittedMethod, Queries
 
 # Reports the share of a task that is done. It raises when the task has been cancelled.
@@ -55,13 +55,18 @@ def split_in_time(queries: Queries) -> Split:
         is_newest = _staggered(series, origins) > HELD_OUT_FROM
     held_out, older = np.flatnonzero(is_newest), np.flatnonzero(~is_newest)
     part = np.searchsorted(PART_ENDS, HELD_OUT_FROM * _staggered(series[older], origins[older]))
-
-    _, member = np.unique(series, return_inverse=True)
-    begins = np.full(member.max() + 1, np.inf)
-    np.minimum.at(begins, member[held_out], origins[held_out])
-    is_clear = origins[older] + queries.frame.horizon * queries.frame.step <= begins[member[older]]
+    is_clear = are_over_before(queries, older, held_out)
     fit, select, calibrate = (older[is_clear & (part == index)] for index in range(3))
     return Split(fit, select, calibrate, held_out)
+
+
+def are_over_before(queries: Queries, rows: Ints, later: Ints) -> Bools:
+    """Which of `rows` have futures that end before their series' `later` windows begin."""
+    _, member = np.unique(queries.series, return_inverse=True)
+    begins = np.full(member.max() + 1, np.inf)
+    np.minimum.at(begins, member[later], queries.origins[later])
+    ends = queries.origins[rows] + queries.frame.horizon * queries.frame.step
+    return ends <= begins[member[rows]]
 
 
 def cut_older(queries: Queries, split: Split, ends: tuple[float, ...]) -> list[Ints]:
