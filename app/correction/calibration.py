@@ -3,12 +3,15 @@
 import numpy as np
 
 from app.arrays import Floats
-from app.correction.quantiles import LEVELS, MEDIAN, PROBITS
+from app.correction.quantiles import BAND, LEVELS, MEDIAN, PROBITS
 from app.correction.scoring import HAIR
 
 # Outcomes move a band half way once they span this many horizons that do not overlap.
 HALF_TRUST = 4
 STRETCH_RANGE = (0.8, 3.0)
+# An outage is far outside any band, and widening the outer ones after it only blunts them. So no
+# band is stretched over this many times as much as the 80% band, which shows a general change.
+MOST_OVER_BAND = 1.4
 # Outcomes come late, so bands that only follow them stay behind a drift. Each aims past its level
 # by up to this many times what the served band has fallen short.
 FEEDBACK = 2
@@ -30,6 +33,7 @@ def calibrated_probits(
     aims = (wanted + feedback * (wanted - covered)).clip(wanted / 2, 1 - (1 - wanted) / 8)
     needed = np.quantile(np.minimum(misses, 10), aims)
     stretch = (needed / upper).clip(*STRETCH_RANGE)
+    stretch = stretch.clip(max=MOST_OVER_BAND * max(stretch[BAND[1] - MEDIAN - 1], 1))
     trust = independent / (independent + HALF_TRUST)
     upper = np.maximum.accumulate(upper * (1 + trust * (stretch - 1)))
     return np.concatenate([-upper[::-1], [0.0], upper])

@@ -26,6 +26,13 @@ def test_when_outcomes_are_few_then_bands_move_a_fifth_of_the_way_to_the_limit()
     assert probits == pytest.approx(1.4 * PROBITS)
 
 
+def test_when_an_outage_hits_a_few_series_then_the_outer_band_of_the_rest_stays_useful():
+    misses = np.abs(np.random.default_rng(0).normal(size=20_000))
+    misses[:600] = 50
+    probits = calibrated_probits(misses, served=misses, independent=999, horizons=0)
+    assert 1.3 < probits[-1] / PROBITS[-1] < 1.55
+
+
 def covered_in_turn(widths, *, kept):
     """The 80% band's coverage at each quarter of a horizon, learning from the `kept` newest."""
     random, misses, served = np.random.default_rng(0), [], []
