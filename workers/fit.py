@@ -142,9 +142,9 @@ def _try_prior(
     """A few held-out windows can prove nothing. The prior has seen none, so all can judge it."""
     if "blend" not in first.verdicts or "blend" in (first.choice, *first.vetoed):
         return None
-    trial = Trial(examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT)))
-    untrained: Trained = resolve_name(TRY_PRIOR)(trial)
-    second = select(trial, {"blend": untrained.held_out.quantiles}, spec)
+    sample = examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT))
+    untrained: Trained = resolve_name(TRY_PRIOR)(sample)
+    second = select(Trial(sample), {"blend": untrained.held_out.quantiles}, spec)
     if second.gain <= first.gain:
         return None
     return untrained.method, replace(second, verdicts=first.verdicts | second.verdicts)

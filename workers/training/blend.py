@@ -82,14 +82,12 @@ def train_blend(
     def settle(rows: Ints) -> tuple[float, Blend]:
         """The share to keep of the first training, and the blend calibrated with it."""
         importance = weigh_windows(examples, table, np.union1d(fit, rows))
-        rows = at_most(rows, max(MOST_TO_CHECK * 64 // max(horizon, 64), 1))
+        rows = _few_enough(rows, horizon)
         # Large series have the rare events that get learned by heart, so raw errors count too.
         with_raw = (importance + table.unit / table.unit[rows].mean()) / 2
         losses = np.array([mean_loss(table, with_raw, part_way(first, s), rows) for s in SHARES])
         share = SHARES[np.flatnonzero(losses <= (1 + NEAR_TIE) * losses.min())[-1]]
-        blend, trial = Blend(part_way(first, share)), Trial(examples.take(rows))
-        proposal = propose_all(blend.weights, trial.queries, find)
-        return share, with_fitted_bands(with_proven_trust(blend, trial, proposal), trial, proposal)
+        return share, _calibrated(part_way(first, share), examples.take(rows), find)
 
     first = trained_on(clear_of(examples.queries, fit, check), 0.25)
     _, on_trial = settle(check)
@@ -101,12 +99,22 @@ def train_blend(
     return Trained(replace(settled, weights=weights), held_out)
 
 
-def try_prior(trial: Trial) -> Trained:
+def try_prior(examples: Examples) -> Trained:
     """The prior has seen no window, so all are held out. Only its trust and bands are fitted."""
-    proposal = propose_all(prior(), trial.queries, gather)
-    untrained = with_proven_trust(Blend(prior()), trial, proposal)
-    fitted = with_fitted_bands(untrained, trial, proposal)
-    return Trained(fitted, untrained.weigh(trial.queries, proposal))
+    queries = examples.queries
+    rows = _few_enough(np.arange(len(examples)), queries.frame.horizon)
+    fitted = _calibrated(prior(), examples.take(rows), gather)
+    untrained = Blend(prior(), fitted.trust)
+    return Trained(fitted, untrained.weigh(queries, propose_all(prior(), queries, gather)))
+
+
+def _few_enough(rows: Ints, horizon: int) -> Ints:
+    return at_most(rows, max(MOST_TO_CHECK * 64 // max(horizon, 64), 1))
+
+
+def _calibrated(weights: Weights, unseen: Examples, find: Gather) -> Blend:
+    trial, proposal = Trial(unseen), propose_all(weights, unseen.queries, find)
+    return with_fitted_bands(with_proven_trust(Blend(weights), trial, proposal), trial, proposal)
 
 
 def part_way(trained: Weights, share: float) -> Weights:
