@@ -82,15 +82,19 @@ def against_lines(result: Backtest, dataset: Dataset) -> dict[str, float]:
 
 def row(name: str, summary: dict[str, Any]) -> str:
     frozen, race, auto = (summary["methods"][method] for method in ("frozen", "race", "auto"))
-    low, high = auto["gain_interval"] or (np.nan, np.nan)
+
+    def with_interval(score: str, form: str) -> str:
+        low, high = auto[f"{score}_interval"] or (np.nan, np.nan)
+        return f"{auto[score]:{form}} ({100 * low:.1f} to {100 * high:.1f})"
+
     cells = [
         name,
         summary["auto"],
         f"{frozen['scaled_crps']:.4f}",
         f"{race['gain']:+.1%}",
-        f"{auto['gain']:+.1%} ({100 * low:.1f} to {100 * high:.1f})",
+        with_interval("gain", "+.1%"),
         *(f"{1 - auto[loss] / frozen[loss]:+.1%}" for loss in ("crps", "mse")),
-        *(f"{auto[band]:.1%}" for band in ("coverage80", "coverage98")),
+        *(with_interval(band, ".1%") for band in ("coverage80", "coverage98")),
         "{} of {}".format(*summary["harmed"]),
     ]
     return f"| {' | '.join(cells)} |"

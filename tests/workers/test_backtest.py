@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app.correction.intervals import gain_interval
+from app.correction.quantiles import MEDIAN
 from app.errors import InvalidInput
 from app.service.spec import parse_spec
 from app.timeline import DAY
@@ -78,6 +79,16 @@ def test_when_there_are_few_groups_then_the_interval_still_holds_the_true_gain()
         for _ in range(200)
     ]
     assert np.mean([low < 0 < high for low, high in intervals]) > 0.9
+
+
+def test_when_one_series_is_always_missed_then_its_band_has_a_wide_interval():
+    result = run(dataset(*(wave(300) + shift for shift in range(10))), replace(PLAN, windows=999))
+    result.truth[:] = result.quantiles("frozen")[:, MEDIAN]
+    is_missed = np.array(result.series) == result.series[0]
+    result.truth[is_missed] += 1000
+    frozen = summarise(result)["methods"]["frozen"]
+    assert frozen["coverage98"] == pytest.approx(1 - is_missed.mean())
+    assert frozen["coverage98_interval"] == pytest.approx((0.66, 1), abs=0.06)
 
 
 def test_when_a_correction_clearly_gains_then_the_verdict_gives_its_size_and_interval():

@@ -12,6 +12,7 @@ from app.service import scores
 from workers.backtest.outcome import YOURS, Backtest
 
 Losses = dict[str, Floats]  # by kind, each [window], in the series' standard deviations
+Interval = tuple[float, float] | None
 
 
 def paired_losses(result: Backtest, other: str) -> tuple[Losses, Losses]:
@@ -51,18 +52,28 @@ def _point_losses(result: Backtest, point: Floats) -> Losses:
 
 def compared(result: Backtest, *, losses: Floats, reference: Floats) -> dict[str, Any]:
     own, other = scores.as_list(observed_mean(np.stack([losses, reference])))
+    return {
+        "loss": own,
+        "other_loss": other,
+        "gain": scores.gain(own, other),
+        "gain_interval": _interval(result, losses=losses, reference=reference),
+    }
+
+
+def coverage_interval(result: Backtest, miss: Floats, edge: float) -> Interval:
+    """A band's coverage is the share of the readings that it saves from being missed."""
+    missed, observed = (np.sum(cells, axis=1) for cells in (miss > edge, ~np.isnan(miss)))
+    return _interval(result, losses=1.0 * missed, reference=1.0 * observed)
+
+
+def _interval(result: Backtest, *, losses: Floats, reference: Floats) -> Interval:
     # Windows overlap across the edge of a stretch, so longer stretches are used where they fit.
     for horizons in (2, 1):
         span = horizons * result.spec.horizon * result.spec.step
         groups = groups_of(result.series, result.starts, span=span)
         if interval := gain_interval(losses=losses, reference=reference, groups=groups):
             break
-    return {
-        "loss": own,
-        "other_loss": other,
-        "gain": scores.gain(own, other),
-        "gain_interval": interval,
-    }
+    return interval
 
 
 def comparisons(result: Backtest) -> dict[str, dict[str, dict[str, Any]]]:

@@ -9,7 +9,7 @@ from app.arrays import Floats
 from app.correction import glucose, scoring
 from app.service import cards, scores
 from app.timeline import rfc3339
-from workers.backtest.comparisons import compared, comparisons
+from workers.backtest.comparisons import compared, comparisons, coverage_interval
 from workers.backtest.outcome import YOURS, Backtest
 from workers.backtest.rival import Rival
 from workers.backtest.verdict import cautions, verdict
@@ -56,7 +56,9 @@ def _methods(result: Backtest) -> dict[str, dict[str, Any]]:
         found = compared(result, losses=scaled_losses(result, marks), reference=frozen)
         own = methods[name] = dict(scoring.summarise(marks), scaled_crps=found["loss"])
         own |= {key: found[key] for key in ("gain", "gain_interval")}
-        if name in result.forecasts:
+        if marks.miss is not None:
+            for band, edge in scoring.BAND_EDGES.items():
+                own[f"{band}_interval"] = coverage_interval(result, marks.miss, edge)
             own["corrected"] = float(
                 np.mean([f.method != "frozen" for f in result.forecasts[name]])
             )
