@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from app.correction.blend.evidence import EXPERTS
 from app.correction.blend.method import Blend
 from app.correction.corrector import pack_corrector
 from app.correction.windows import Frame
@@ -81,13 +82,20 @@ def test_when_few_windows_are_held_out_for_every_method_then_all_judge_the_prior
 
 
 @pytest.mark.sqlite_only
-def test_when_a_stored_blend_has_other_shapes_then_frozen_serves_until_every_method_is_refitted(
-    service,
+@pytest.mark.parametrize("other", ["shapes", "experts"])
+def test_when_a_stored_blend_is_outdated_then_frozen_serves_until_every_method_is_refitted(
+    service, monkeypatch, other
 ):
     create(service)
     send(service, stepped("a", wave(140, period=11)))
-    narrower = Blend({name: values[:-1] for name, values in prior().items()})
-    install(service, pack_corrector("blend", {"blend": narrower}))
+    narrower = {name: values[:-1] for name, values in prior().items()}
+    with monkeypatch.context() as earlier:
+        if other == "experts":
+            earlier.setattr("app.correction.blend.method.EXPERTS", EXPERTS[::-1])
+        files = pack_corrector(
+            "blend", {"blend": Blend(narrower if other == "shapes" else prior())}
+        )
+    install(service, files)
     assert "corrector failed" in ask(service, "a")["evidence"]["reason"]
     Upkeep(service)._round()
     run_jobs(service)

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from app.arrays import Bools, Floats
 from app.correction.blend import network
-from app.correction.blend.evidence import Evidence, gather
+from app.correction.blend.evidence import EXPERTS, Evidence, gather
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS, at_probits
 from app.correction.windows import Correction, Library, Queries
 
@@ -63,11 +63,14 @@ class Blend:
         )
 
     def to_files(self) -> dict[str, bytes]:
-        settings = json.dumps({"trust": self.trust, "stretch": self.stretch})
+        settings = json.dumps({"experts": EXPERTS, "trust": self.trust, "stretch": self.stretch})
         return {WEIGHTS: safetensors.numpy.save(self.weights), SETTINGS: settings.encode()}
 
     @classmethod
     def from_files(cls, files: dict[str, bytes]) -> Self:
         settings = json.loads(files[SETTINGS])
+        # Weights for other experts may have the right shapes, and would forecast nonsense.
+        if settings.get("experts") != list(EXPERTS):
+            raise ValueError("The stored blend was fitted to other experts.")
         weights = safetensors.numpy.load(files[WEIGHTS])
         return cls(weights, settings["trust"], tuple(settings["stretch"]))
