@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from app.correction.blend import kernels, mixture
 from app.correction.blend.evidence import EXPERTS, gather
@@ -100,6 +101,31 @@ def test_when_a_disk_fills_between_clean_ups_then_an_expert_continues_the_line()
 def test_when_a_record_climbs_then_its_earlier_changes_carry_on_from_the_last_value():
     values = np.arange(1516) * 0.25
     np.testing.assert_allclose(expert_medians(values[:1500], "changes"), values[1500:], atol=1e-3)
+
+
+def swaying(length):
+    """A smooth series of unit shocks, and the best forecast of the value after it."""
+    values = lfilter([1], [1, -1.8, 0.82], np.random.default_rng(0).normal(size=length))
+    return values, 1.8 * values[-1] - 0.82 * values[-2]
+
+
+@pytest.mark.parametrize("trouble", [None, 40, np.nan])
+def test_when_a_record_is_smooth_then_momentum_finds_its_next_step_past_spikes_and_gaps(trouble):
+    values, best = swaying(2000)
+    if trouble is not None:
+        values[100:1900:150] += trouble
+    assert expert_medians(values, "momentum")[0] == pytest.approx(best, abs=0.5)
+
+
+def test_when_a_record_has_just_run_away_then_momentum_stays_finite():
+    values = np.append(np.zeros(20), 1.5 ** np.arange(40))
+    frame = Frame(step=3600, context=64, horizon=1024)
+    assert np.isfinite(expert_medians(values, "momentum", frame)).all()
+
+
+def test_when_no_two_readings_are_neighbours_then_momentum_repeats_the_backbone():
+    values = np.where(np.arange(601) % 3, np.nan, swaying(601)[0])
+    assert expert_medians(values, "momentum").tolist() == expert_medians(values, "frozen").tolist()
 
 
 def test_when_a_query_shares_a_batch_then_its_answer_is_the_same(blend, examples):

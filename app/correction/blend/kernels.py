@@ -4,13 +4,11 @@ import numpy as np
 from numba import njit
 
 from app.arrays import Floats, Ints
-from app.correction.quantiles import probits
 
 # Sums may be reordered, which lets them run in vector registers. NaN still marks a gap.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 SAMPLE_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
-SAMPLE_PROBITS = probits(SAMPLE_LEVELS)
 HINDCAST = 96
 HINDCAST_SCORES = 5
 # Of each span: its mean, lowest and highest value, and the logarithm of its mean change.
@@ -167,84 +165,6 @@ def score_hindcast(record: Floats, hindcast: Floats, scores: Floats) -> None:
         spread += abs(error[i] - offset)
     scores[0], scores[1], scores[2] = recent / min(count, 16), size / count, spread / count
     scores[3], scores[4] = newest / min(count, 4), offset
-
-
-@kernel
-def yule_walker(centred: Floats, order: int) -> tuple[Floats, float]:
-    """An autoregression's weights, oldest lag first, and the variance that it leaves."""
-    covariance = np.empty(order + 1)
-    for lag in range(order + 1):
-        earlier, total = centred[lag:], np.float32(0)
-        for i in range(len(earlier)):
-            total += earlier[i] * centred[i]
-        # The taper shrinks the long lags, which are the noisiest.
-        covariance[order - lag] = total * (1 - 0.1 * (lag / order) ** 2)
-    # Levinson's recursion. Weights are kept in both orders, so that every loop runs forwards.
-    weights, mirrored = np.zeros(order), np.zeros(order)
-    error = covariance[order] * 1.001 + 1e-12
-    for known in range(order):
-        tail, lagged = mirrored[order - known :], covariance[order - known :]
-        reflection = covariance[order - known - 1]
-        for i in range(known):
-            reflection -= weights[i] * lagged[i]
-        reflection /= error
-        if not abs(reflection) < 1:
-            break
-        for i in range(known):
-            a, b = weights[i], tail[i]
-            weights[i], tail[i] = a - reflection * b, b - reflection * a
-        weights[known] = mirrored[order - known - 1] = reflection
-        error *= 1 - reflection**2
-    return mirrored, error / len(centred)
-
-
-@kernel
-def autoregress(values: Floats, order: int, quantiles: Floats) -> None:
-    """Continue at least four `values`, with normal errors."""
-    order, horizon = min(order, len(values) // 4), quantiles.shape[1]
-    mean = np.float32(values.mean())
-    centred = values - mean
-    weights, noise = yule_walker(centred, order)
-    # `echo` is how one shock carries on, which gives the variance at each step.
-    path, echo, variance = np.empty(order + horizon), np.zeros(order + horizon), 0.0
-    for i in range(order):
-        path[i] = centred[len(centred) - order + i]
-    for step in range(horizon):
-        recent, shocks, value, shock = path[step:], echo[step:], 0.0, 0.0 if step else 1.0
-        for i in range(order):
-            value += weights[i] * recent[i]
-            shock += weights[i] * shocks[i]
-        path[order + step], echo[order + step] = value, shock
-        variance += noise * shock**2
-        for index, probit in enumerate(SAMPLE_PROBITS):
-            quantiles[index, step] = mean + value + probit * np.sqrt(variance)
-
-
-@kernel
-def autoregress_daily(values: Floats, day: int, order: int, quantiles: Floats) -> None:
-    """Continue the usual day, and by an autoregression what the newest values add to it."""
-    if day < 4 or len(values) < 2 * day:
-        quantiles[:] = np.nan
-        return
-    mean, total = np.zeros(day, np.float32), np.float32(0)
-    for back in range(len(values) // day):
-        weight, one = np.float32(0.92**back), values[len(values) - (back + 1) * day :]
-        total += weight
-        for i in range(day):
-            mean[i] += weight * one[i]
-    # Few days make a rough mean, so it is smoothed over about half an hour on either side.
-    reach = day // 48 + 1
-    around, usual = np.concatenate((mean[-reach:], mean, mean[:reach])), np.zeros(day, np.float32)
-    for shift in range(1, 2 * reach):
-        weight, one = np.float32((reach - abs(shift - reach)) / reach**2 / total), around[shift:]
-        for i in range(day):
-            usual[i] += weight * one[i]
-    rest = values[-2048:].copy()
-    for i in range(len(rest)):
-        rest[i] -= usual[(i - len(rest)) % day]
-    autoregress(rest, order, quantiles)
-    for step in range(quantiles.shape[1]):
-        quantiles[:, step] += usual[step % day]
 
 
 @kernel

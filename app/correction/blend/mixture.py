@@ -12,13 +12,13 @@ from app.correction.blend.kernels import kernel
 # A slice around each decile, and one beyond it at either end.
 EDGES = np.append(np.arange(0.05, 1, 0.1), 1)
 WIDTHS = np.diff(EDGES, prepend=0)
-PLACE_BITS = 127
+PLACE_BITS = 255
 
 
 def pool(points: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """The mean of the points in each slice of weight up to one of the EDGES, and the point there.
 
-    `points` is float32 [column, at most 128], expert by expert. Each expert's points divide its
+    `points` is float32 [column, at most 256], expert by expert. Each expert's points divide its
     share [column, expert] equally, and a column's shares add up to 1.
     """
     # Each point carries its place in its lowest bits, so a plain sort does the work of an argsort.

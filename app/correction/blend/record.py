@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.correction.blend import kernels
+from app.correction.blend import autoregression, kernels
 from app.correction.blend.kernels import HINDCAST, SAMPLE_LEVELS, kernel
 from app.correction.windows import Frame
 from app.timeline import DAY
@@ -20,7 +20,12 @@ STILL_EXPERTS = ("last", "latest", "usual")
 LEVEL_EXPERTS = (*STILL_EXPERTS, "changes")
 CYCLE_EXPERTS = ("short_cycle", "long_cycle")
 ANALOGUE_EXPERTS = ("same_detail", "moved_detail", "same_stretch", "same_state", "joined_state")
-AUTOREGRESSIONS = ("daily_autoregression", "short_autoregression", "long_autoregression")
+AUTOREGRESSIONS = (
+    "momentum",
+    "daily_autoregression",
+    "short_autoregression",
+    "long_autoregression",
+)
 LAG_EXPERTS = CALENDAR_EXPERTS + LEVEL_EXPERTS + CYCLE_EXPERTS + ANALOGUE_EXPERTS
 RECORD_EXPERTS = LAG_EXPERTS + AUTOREGRESSIONS
 SHORT_CYCLE, LONG_CYCLE, SAME_DETAIL, MOVED_DETAIL, SAME_STRETCH, SAME_STATE, JOINED_STATE = map(
@@ -50,9 +55,10 @@ def read_record(
     search_lags(record, filled, detail, frame.horizon, lags, cycles)
     consult(record, filled, lags, cycles, samples, hindcasts)
 
-    kernels.autoregress_daily(filled, lags[MANY_DAYS, 0], 24, samples[-3])
-    kernels.autoregress(without_spikes(filled[-256:]), 24, samples[-2])
-    kernels.autoregress(filled[-3072:], 320, samples[-1])
+    autoregression.continue_changes(record[-2048:], filled[-2048:], samples[-4])
+    autoregression.autoregress_daily(filled, lags[MANY_DAYS, 0], 24, samples[-3])
+    autoregression.autoregress(without_spikes(filled[-256:]), 24, samples[-2])
+    autoregression.autoregress(filled[-3072:], 320, samples[-1])
     return filled
 
 
