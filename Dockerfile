@@ -28,7 +28,8 @@ ENV PATH=/opt/aftercast/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     AFTERCAST_DATA_DIR=/data \
     AFTERCAST_CACHE_DIR=/cache \
-    HF_HOME=/cache/huggingface
+    HF_HOME=/cache/huggingface \
+    NUMBA_CACHE_DIR=/cache/numba
 USER 10001
 WORKDIR /data
 VOLUME ["/data", "/cache"]
