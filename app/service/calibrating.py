@@ -83,7 +83,9 @@ def _waiting(connection: Connection, collection: Collection, limit: int) -> Floa
 
 def _by_step(rows: Sequence[ForecastRow], step: int, candidate: Floats, served: Floats) -> Floats:
     """From misses [row, step], a column for each observed step: its end, series and two misses."""
-    place, lead = seen = np.nonzero(~np.isnan(candidate))
+    # A series whose guard is off gets no calibrated band, and its misses would widen the others'.
+    was_served = np.array([row.method != "frozen" for row in rows], bool)
+    place, lead = seen = np.nonzero(~np.isnan(candidate) & was_served[:, None])
     series = np.array([row.series_id for row in rows])
     first_ends = np.array([row.ends - (row.last_slot - row.origin) * step for row in rows])
     return np.stack([first_ends[place] + lead * step, series[place], candidate[seen], served[seen]])
