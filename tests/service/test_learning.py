@@ -196,6 +196,17 @@ def test_when_a_live_series_is_a_few_readings_behind_then_it_is_calibrated(servi
     assert (band_after_misses(service, steps_in=HORIZON, late=late) > 1.01) == widened
 
 
+@pytest.mark.parametrize("steps_in", [7, 8])
+def test_when_series_that_miss_are_guarded_off_then_the_bands_of_others_stay(service, steps_in):
+    def guard_off():
+        send(service, *(stepped(f"s{n}", FLAT, at=100 - CONTEXT) for n in range(40)))
+        with service.writing("c") as (connection, collection):
+            series.change_all(connection, collection.id, guard={"weight": 0, "through": START})
+
+    band = band_after_misses(service, steps_in=steps_in, others=guard_off)
+    assert band == pytest.approx(1, abs=0.01)
+
+
 def test_when_other_series_stall_or_run_ahead_then_calibration_goes_on(service, monkeypatch):
     now = (int(time.time()) - START) // STEP
 
