@@ -108,6 +108,7 @@ def main() -> None:
     parser.add_argument("--context", type=int, default=Plan.context)
     parser.add_argument("--windows", type=int, default=Plan.windows)
     parser.add_argument("--memory", type=int, default=Plan.memory_cap)
+    parser.add_argument("--test-share", type=float, default=Plan.test_share)
     parser.add_argument("--out", type=Path, help="append each set's whole summary, as a JSON line")
     args = parser.parse_args()
 
@@ -115,10 +116,15 @@ def main() -> None:
         "| Set | auto | Frozen scaled CRPS | race | auto (95% interval) | CRPS | MSE "
         "| 80% band | 98% band | Series harmed |"
     )
+    common = Plan(
+        context=args.context,
+        windows=args.windows,
+        memory_cap=args.memory,
+        test_share=args.test_share,
+    )
     for name in args.sets:
         dataset = load(args.data, name)
-        horizon = 24 if name == "disks" else Plan.horizon
-        plan = Plan(None, args.context, horizon, windows=args.windows, memory_cap=args.memory)
+        plan = replace(common, horizon=24) if name == "disks" else common
         result = backtest(dataset, plan, Settings(backbone=args.backbone), lambda _: None)
         summary = summarise(result) | {"set": name, "harmed": harmed_series(result)}
         print(row(name, summary), flush=True)

@@ -51,6 +51,13 @@ def test_when_people_were_recorded_apart_then_all_are_tested_and_servers_are_not
     assert not any(Stream(replace(people, profile="cloud"), None).shifts.values())
 
 
+def test_when_half_is_the_test_then_windows_start_all_over_the_second_half():
+    result = run(dataset(wave(600)), replace(PLAN, test_share=0.5))
+    origins = (result.starts - START) // STEP
+    assert 300 <= origins.min() < 350
+    assert origins.max() > 550
+
+
 def test_when_nothing_follows_the_test_start_then_the_error_names_the_options():
     with pytest.raises(InvalidInput, match=r"horizon of 6, not 8.*--test-start, or --horizon 3 "):
         run(dataset(wave(100)), replace(PLAN, test_start=START + 93 * STEP))

@@ -26,7 +26,7 @@ from app.timeline import DAY
 from workers.backtest.advice import Fitted, counted, data_notes, frozen_advice
 from workers.backtest.outcome import Backtest
 from workers.backtest.rival import Rival
-from workers.backtest.stream import Stream
+from workers.backtest.stream import TEST_SHARE, Stream
 from workers.fit import fit
 from workers.training.examples import Progress
 
@@ -49,6 +49,7 @@ class Plan:
     timezone: str = "UTC"
     windows: int = 1500
     memory_cap: int = 50_000
+    test_share: float = TEST_SHARE
 
 
 def spec_for(dataset: Dataset, plan: Plan) -> Spec:
@@ -81,7 +82,7 @@ def backtest(
     if rival:
         stream, questions = Stream(dataset, int(rival.moments.min()) / 1000), rival.questions()
     else:
-        stream = Stream(dataset, plan.test_start)
+        stream = Stream(dataset, plan.test_start, plan.test_share)
         questions = stream.questions(
             step=spec.step, horizon=spec.horizon, most_windows=plan.windows
         )

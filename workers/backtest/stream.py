@@ -12,7 +12,7 @@ from app.formats.dataset import Dataset
 from app.service.segments import Segment
 from app.timeline import DAY, rfc3339
 
-HISTORY_SHARE = 0.9
+TEST_SHARE = 0.1
 DAY_MS = DAY * 1000
 PIECE = 200_000
 MOST_MOMENTS = 400
@@ -21,14 +21,16 @@ MOST_MOMENTS = 400
 class Stream:
     """Times are Unix milliseconds."""
 
-    def __init__(self, dataset: Dataset, test_start: float | None) -> None:
-        """`test_start` is in Unix seconds. By default each series is cut near 90% of its span."""
+    def __init__(
+        self, dataset: Dataset, test_start: float | None, test_share: float = TEST_SHARE
+    ) -> None:
+        """`test_start` is in Unix seconds. Without one, about `test_share` follows the cut."""
         times: dict[str, list[Ints]] = {}
         for series in dataset.series:
             times.setdefault(series.id, []).append(series.times)
         self.times = {name: np.sort(np.concatenate(parts)) for name, parts in times.items()}
         self.shifts = dict.fromkeys(self.times, 0)
-        cuts = {name: int(t[int(HISTORY_SHARE * (len(t) - 1))]) for name, t in self.times.items()}
+        cuts = {n: int(t[int((1 - test_share) * (len(t) - 1))]) for n, t in self.times.items()}
         if test_start is not None:
             self.cut = round(test_start * 1000)
         elif dataset.profile == "cgm":
