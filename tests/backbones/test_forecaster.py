@@ -1,4 +1,4 @@
-"""What holds for every family, in both precisions."""
+"""What holds for every family, in both precisions and on a GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,13 +13,15 @@ from app.errors import InvalidInput
 from tests.backbones.series import cycles, with_gaps
 
 
-@pytest.fixture(params=["float32", "auto"])
+@pytest.fixture(params=["float32", "auto", "gpu"])
 def precision(request):
     return request.param
 
 
 @pytest.fixture(params=["bolt", "chronos2", "timesfm"])
 def backbone(request, load, precision, monkeypatch):
+    if precision == "gpu":
+        return request.getfixturevalue("load_on_gpu")(request.param)
     # Tiny random layers round too coarsely to pass the real check.
     monkeypatch.setattr(runtime, "INT8_TOLERANCE", np.inf)
     loaded = load(request.param, precision)

@@ -1,40 +1,22 @@
 """Our graphs against each maker's own pipeline."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import timesfm
 import torch
 from chronos import BaseChronosPipeline
-from timesfm.timesfm_2p5.timesfm_2p5_torch import TimesFM_2p5_200M_torch_module as TimesFmModule
 
 from app.backbones.checkpoint import find_checkpoint
 from app.backbones.forecaster import Forecaster
 from app.backbones.registry import family_of
 from app.correction.quantiles import DECILE_ROWS, LEVELS
 from tests.backbones.series import with_gaps
-from tests.tiny_models import HEADS, WIDTH
 
 SHAPES = [(5, 1), (17, 12), (100, 64), (512, 65), (8192, 16), (48, 1024)]
-pytestmark = pytest.mark.filterwarnings("ignore:We recommend keeping prediction length")
-
-
-@pytest.fixture(autouse=True)
-def tiny_timesfm_definition(monkeypatch):
-    """The package has its one model size written into its code."""
-    full = TimesFmModule.config
-    layer = replace(
-        full.stacked_transformers.transformer, model_dims=WIDTH, hidden_dims=WIDTH, num_heads=HEADS
-    )
-    heads = ("output_projection_point", "output_projection_quantiles")
-    tiny = replace(
-        full,
-        tokenizer=replace(full.tokenizer, hidden_dims=WIDTH, output_dims=WIDTH),
-        stacked_transformers=replace(full.stacked_transformers, num_layers=2, transformer=layer),
-        **{h: replace(getattr(full, h), input_dims=WIDTH, hidden_dims=WIDTH) for h in heads},
-    )
-    monkeypatch.setattr(TimesFmModule, "config", tiny)
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:We recommend keeping prediction length"),
+    pytest.mark.usefixtures("tiny_timesfm_definition"),
+]
 
 
 @pytest.mark.parametrize(("length", "horizon"), SHAPES)
@@ -81,3 +63,16 @@ def test_when_the_torch_path_runs_on_a_cpu_then_it_matches_the_graph(load, folde
     contexts = with_gaps(100)
     expected = load(name).forecast(contexts, 40)
     np.testing.assert_allclose(on_torch.forecast(contexts, 40), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("length", "horizon"), SHAPES)
+@pytest.mark.parametrize("name", ["bolt", "chronos2", "timesfm"])
+def test_when_a_gpu_is_found_then_it_is_used_and_matches_the_graph(
+    load, load_on_gpu, name, length, horizon
+):
+    contexts, on_gpu = with_gaps(length), load_on_gpu(name)
+    torch.cuda.reset_peak_memory_stats()
+    quantiles = on_gpu.forecast(contexts, horizon)
+    assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
+    expected = load(name).forecast(contexts, horizon)
+    np.testing.assert_allclose(quantiles, expected, atol=2e-3, rtol=1e-3)
