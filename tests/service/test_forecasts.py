@@ -98,7 +98,9 @@ def test_when_a_reading_is_revised_then_the_stored_forecast_is_as_it_was_served(
     )
 
 
-def test_when_a_forecast_has_expired_then_its_id_still_takes_outcomes(service):
+def test_when_a_forecast_has_expired_then_its_id_still_takes_outcomes(service, monkeypatch):
+    # A random sample of forecasts waits to be scored, and would be kept for longer.
+    monkeypatch.setattr("app.store.forecasts.WAITING_ROOM", 0)
     create(service, forecast_cap=1)
     first, *_ = (ask(service, stepped("a", [value], at=value)) for value in range(9))
     with service.reading("c") as (_, collection):
