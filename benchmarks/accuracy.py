@@ -3,8 +3,8 @@
     python -m benchmarks.accuracy --data DIR cgm/azt1d cloud/asd random-walks disks
 
 A set is a Parquet file under the data folder, or one of `benchmarks.simulated`. `cgm/azt1d@3@14`
-is the first 14 days of that set's series 3, alone in a collection. `cloud/NAME:3600` is a
-set's hourly series, where it has several steps.
+is the first 14 days of that set's series 3, alone in a collection, and `@0-11@2` the first 2 days of
+a dozen series. `cloud/NAME:3600` is a set's hourly series, where it has several steps.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from app.formats.dataset import Dataset
+from app.formats.dataset import Dataset, SeriesReadings
 from app.formats.files import read_paths
 from app.formats.options import ReadOptions
 from app.settings import Settings
@@ -35,13 +35,10 @@ def load(folder: Path, name: str) -> Dataset:
     if name in SIMULATIONS:
         return simulate(name)
     if "@" in name:
-        name, place, days = name.split("@")
-        dataset = load(folder, name)
-        one = dataset.series[int(place)]
-        first = slice(one.times.searchsorted(one.times[0] + int(days) * 1000 * DAY))
-        return replace(
-            dataset, series=[replace(one, times=one.times[first], values=one.values[first])]
-        )
+        name, places, days = name.split("@")
+        dataset, ends = load(folder, name), [int(end) for end in places.split("-")]
+        some = dataset.series[ends[0] : ends[-1] + 1]
+        return replace(dataset, series=[first_days(series, int(days)) for series in some])
     name, _, own_step = name.partition(":")
     dataset = read_paths([folder / f"{name}.parquet"], ReadOptions())
     step = int(own_step or dataset.step)
@@ -53,6 +50,11 @@ def load(folder: Path, name: str) -> Dataset:
     sample = [dataset.series[place] for place in chosen]
     series = [replace(s, times=s.times[newest], values=s.values[newest]) for s in sample]
     return replace(dataset, series=series)
+
+
+def first_days(series: SeriesReadings, days: int) -> SeriesReadings:
+    first = series.times < series.times[0] + days * 1000 * DAY
+    return replace(series, times=series.times[first], values=series.values[first])
 
 
 def harmed_series(result: Backtest) -> tuple[int, int]:

@@ -79,8 +79,7 @@ def _planned(
     frame, done = collection.frame, 0
     for series, share in zip(members, shares.tolist(), strict=True):
         if share and series.filling_slot is not None:
-            clock_closed = collection.slot_at(series, time.time()) - 1
-            stop = min(series.last_slot, max(series.closed_slot, clock_closed)) + 1
+            stop = closed_stop(collection, series)
             start = max(series.first_slot, stop - NEWEST_SLOTS)
             with service.database.read() as connection:
                 record = collection.record(connection, series, start, stop)
@@ -95,6 +94,12 @@ def _planned(
                 yield target, record[at : at + frame.horizon]
                 progress((done + share * count / len(origins)) / shares.sum())
         done += share
+
+
+def closed_stop(collection: Collection, series: Series) -> int:
+    """The slot after the newest one that is over."""
+    clock_closed = collection.slot_at(series, time.time()) - 1
+    return min(series.last_slot, max(series.closed_slot, clock_closed)) + 1
 
 
 def eligible(record: Floats, frame: Frame) -> Ints:

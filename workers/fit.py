@@ -77,7 +77,7 @@ def _old_corrector(service: Service, collection: Collection) -> tuple[Corrector,
 def _train(
     service: Service, collection: Collection, old: tuple[Corrector, int] | None, progress: Progress
 ) -> Fitted | None:
-    loaded = load_examples(service, collection)
+    loaded = load_examples(service, collection, lambda _: progress(0))
     if loaded is None:
         return None
     examples, ids = loaded

@@ -1,28 +1,62 @@
-"""Read a memory's windows back as examples to fit on."""
+"""The examples that a collection is fitted on: its memory, and early windows if that is small."""
 
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, islice
 
 import numpy as np
 
-from app.arrays import Ints
+from app.arrays import Floats, Ints
 from app.service.collection import Collection
 from app.service.core import Service
-from app.service.targets import Target, as_queries
+from app.service.targets import Target, as_queries, run_backbone
 from app.store import series as series_store
 from app.store import windows
 from app.store.packing import unpack_quantiles
+from workers.backfill import BATCH
+from workers.early_windows import early_windows
 from workers.training.batches import at_most
-from workers.training.examples import Examples
+from workers.training.examples import Examples, Progress
 
 MOST_EXAMPLES = 20_000
 # A series' record is read in one piece, so a rare window from long ago is left out.
 LONGEST_SPAN = 200_000
+# A memory with fewer windows than this is topped up with early ones.
+ENOUGH_EXAMPLES = 3000
+NOT_STORED = 0  # an id below any stored window's
+
+Window = tuple[int, Target, Floats, Floats]  # its id, query, frozen quantiles and outcome
 
 
-def load_examples(service: Service, collection: Collection) -> tuple[Examples, Ints] | None:
+def load_examples(
+    service: Service, collection: Collection, progress: Progress
+) -> tuple[Examples, Ints] | None:
     """The examples and their windows' ids. None if there are none."""
+    found = list(_stored(service, collection))
+    if (lacking := ENOUGH_EXAMPLES - len(found)) > 0:
+        found += _early(service, collection, lacking, progress)
+    if not found:
+        return None
+    ids, targets, frozen, truths = zip(*found, strict=True)
+    queries = as_queries(collection, targets, np.array(frozen))
+    return Examples(queries, np.array(truths)), np.array(ids)
+
+
+def _early(
+    service: Service, collection: Collection, budget: int, progress: Progress
+) -> Iterator[Window]:
+    planned, done = early_windows(service, collection, budget), 0
+    while batch := list(islice(planned, BATCH)):
+        targets = [target for target, _ in batch]
+        forecasts = run_backbone(service, collection, targets, collection.frame.horizon)
+        for (target, truth), frozen in zip(batch, forecasts, strict=True):
+            if np.isfinite(frozen).all():
+                yield NOT_STORED, target, frozen, truth
+        done += len(batch)
+        progress(done / budget)
+
+
+def _stored(service: Service, collection: Collection) -> Iterator[Window]:
     frame = collection.frame
-    targets, truths, ids = [], [], []
     with service.database.read() as connection:
         outlines = windows.outlines(connection, collection.id, collection.serving.lineage)
         outlines = sorted(outlines, key=lambda row: (row.series_id, row.origin))
@@ -43,10 +77,5 @@ def load_examples(service: Service, collection: Collection) -> tuple[Examples, I
                 is_blank = np.isnan(truth).all() or np.isnan(history[-frame.context :]).all()
                 if row.id in frozen and not is_blank:
                     time = collection.time_of(series, row.origin)
-                    targets.append(Target(series, row.origin, time, history))
-                    truths.append(truth)
-                    ids.append(row.id)
-    if not ids:
-        return None
-    quantiles = np.array([unpack_quantiles(frozen[key]) for key in ids])
-    return Examples(as_queries(collection, targets, quantiles), np.array(truths)), np.array(ids)
+                    target = Target(series, row.origin, time, history)
+                    yield row.id, target, unpack_quantiles(frozen[row.id]), truth

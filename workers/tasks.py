@@ -8,6 +8,7 @@ from app.service import growth, jobs
 from app.service.core import Service
 from app.store.jobs import JobRow, active, startable
 from workers.backfill import backfill
+from workers.early_windows import can_fit_young
 from workers.fit import fit
 from workers.training.examples import Progress
 
@@ -28,7 +29,7 @@ def _backfill(service: Service, job: JobRow, progress: Progress) -> dict[str, An
     added = backfill(service, job.collection, serving, progress)
     # Queued before this job ends, so that a caller who waits for idleness sees no gap.
     with service.writing(job.collection) as (connection, collection):
-        if growth.needs_fit(collection):
+        if growth.needs_fit(collection) or can_fit_young(connection, collection):
             jobs.request(connection, collection.id, "fit")
     return {"windows_added": added}
 

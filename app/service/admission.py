@@ -9,6 +9,7 @@ from app.arrays import Floats
 from app.correction.quantiles import MEDIAN
 from app.correction.windows import Frame, Queries
 from app.service.collection import Collection
+from app.service.correcting import warm_readings
 from app.store.packing import pack_quantiles
 from app.timeline import DAY
 
@@ -30,6 +31,11 @@ def stride(collection: Collection, fleet_size: int) -> int:
     while math.gcd(steps, max(DAY // frame.step, 1)) > 1:
         steps += 1
     return steps
+
+
+def shortest_context(context: int) -> int:
+    """Of an early window, which a fit may use but the memory may not."""
+    return int(warm_readings(context) / CONTEXT_SHARE)
 
 
 def has_full_context(history: Floats, frame: Frame) -> bool:

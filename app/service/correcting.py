@@ -85,7 +85,7 @@ def warm_readings(context: int) -> int:
 
 
 def _warm_only(queries: Queries, correction: Correction) -> Correction:
-    """No window with so little context is in the memory, so none was in the corrector's trial."""
+    """No window with so little context was in the corrector's trial."""
     observed = (~np.isnan(queries.contexts)).sum(axis=1)
     is_warm = observed >= warm_readings(queries.frame.context)
     return correction if is_warm.all() else _weighted(queries, correction, 1.0 * is_warm, COLD)

@@ -6,7 +6,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app import limits
+from app.correction.windows import Frame
 from app.memory.eviction import choose_evictions
+from app.service import admission
 from app.service import jobs as job_service
 from app.service.collection import Collection
 from app.service.core import Service
@@ -15,6 +17,8 @@ from app.store import collections, correctors, forecasts, jobs, scrubs, windows
 # Evidence must grow by these shares before a job is worth its cost.
 BACKFILL_GROWTH, REFIT_GROWTH = 0.1, 0.25
 FEWEST_NEW_WINDOWS = 150
+# Of windows in the memory and early ones together. Fewer leave too few to hold out.
+FIRST_FIT_WINDOWS = 80
 # An import comes in many requests, so a backfill waits for a pause, or until it has waited long.
 QUIET_SECONDS, PATIENCE_SECONDS = 3, 300
 RETRY_SECONDS = 600
@@ -55,6 +59,12 @@ def needs_fit(collection: Collection) -> bool:
     basis = min(row.windows_fitted, collection.spec.memory_cap)
     grown = new >= max(REFIT_GROWTH * basis, FEWEST_NEW_WINDOWS)
     return grown or row.erased_at is not None or not collection.serving.matches(collection.spec)
+
+
+def slots_to_fit(frame: Frame) -> int:
+    """About how long a lone series must be for a first fit."""
+    origins = FIRST_FIT_WINDOWS * admission.least_stride(frame)
+    return admission.shortest_context(frame.context) + origins + frame.horizon
 
 
 def request_due_job(service: Service, collection: Collection) -> None:

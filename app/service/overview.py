@@ -26,7 +26,7 @@ def learning(service: Service, name: str) -> dict[str, Any]:
         "due": growth.needs_fit(collection) or growth.needs_backfill(collection),
         "backfilling": is_filling and bool(active),
         "job": active[-1] if active else next(iter(recent), None),
-        "windows_to_fit": growth.FEWEST_NEW_WINDOWS,
+        "slots_to_fit": growth.slots_to_fit(collection.frame),
     }
 
 

@@ -10,9 +10,11 @@ from app.service.spec import parse_spec
 from app.timeline import DAY
 from tests.backtests import PLAN, dataset, instant_models, run  # noqa: F401
 from tests.scenes import HORIZON, START, STEP, wave
+from workers import stored_examples
 from workers.backtest.advice import frozen_advice
 from workers.backtest.stream import Stream
 from workers.backtest.summary import summarise
+from workers.fit import TRAINERS
 
 pytestmark = pytest.mark.usefixtures("instant_models")
 
@@ -126,8 +128,9 @@ def test_when_the_test_is_too_short_for_an_interval_then_the_advised_horizon_giv
 @pytest.mark.parametrize(
     ("readings", "trials", "advice"),
     [
-        (288, None, "try --context 128 --horizon 10."),
-        (900, {}, "--horizon 42."),
+        (288, None, "try --horizon 14."),
+        (900, {}, "--horizon 55."),
+        (150, None, "more series."),
         (2000, {"blend": {}}, ""),
     ],
 )
@@ -137,14 +140,20 @@ def test_when_nothing_was_corrected_then_only_a_short_history_is_blamed(readings
     assert [note.endswith(advice) for note in notes] == [True] * bool(advice)
 
 
-def test_when_the_history_is_too_short_then_the_verdict_says_so_and_the_advice_works():
-    data = dataset(wave(500))
-    summary = summarise(run(data, replace(PLAN, context=512)))
+def test_when_the_history_is_too_short_then_the_verdict_says_so_and_the_advice_works(monkeypatch):
+    monkeypatch.setattr("workers.fit.TRAINERS", {"blend": TRAINERS["blend"]})
+    data, plan = dataset(wave(260)), replace(PLAN, context=512, test_start=START + 190 * STEP)
+    summary = summarise(run(data, replace(plan, horizon=64)))
     assert summary["verdict"]["answer"] == "unchanged"
     assert "too short to learn" in summary["verdict"]["sentence"]
+    assert any("try --horizon 8." in note for note in summary["notes"])
+    assert run(data, replace(plan, horizon=8)).choice != "frozen"
+
+
+def test_when_frozen_serves_and_a_baseline_is_better_then_the_verdict_says_so(monkeypatch):
+    monkeypatch.setattr(stored_examples, "ENOUGH_EXAMPLES", 0)
+    summary = summarise(run(dataset(wave(500)), replace(PLAN, context=512)))
     assert "repeating the last day or week had a clearly lower" in summary["verdict"]["sentence"]
-    assert any("try --context 128." in note for note in summary["notes"])
-    assert run(data, replace(PLAN, context=128)).choice != "frozen"
 
 
 def test_when_a_constant_series_has_a_rounding_error_then_it_is_left_out_of_gains():

@@ -139,7 +139,7 @@ def test_when_windows_are_read_back_then_no_history_reaches_its_origin(service):
     send(service, stepped("a", np.arange(200)))
     fit_now(service)
     with service.reading("c") as (_, collection):
-        examples, _ = load_examples(service, collection)
+        examples, _ = load_examples(service, collection, lambda _: None)
     assert [history[-1] + 1 for history in examples.queries.histories] == examples.truth[
         :, 0
     ].tolist()

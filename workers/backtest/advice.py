@@ -3,6 +3,7 @@
 from typing import Any
 
 from app.formats.dataset import Dataset
+from app.service.admission import shortest_context
 from app.service.spec import Spec
 from app.timeline import DAY
 
@@ -11,7 +12,7 @@ Fitted = dict[str, Any] | None  # a fit's report; None if there was too little t
 # The blend's starting weights are judged on a whole history, which must hold separate horizons.
 HORIZONS_TO_LEARN = 15
 # With a shorter horizon, that many of them hold too few windows for a fit.
-SHORTEST_CONTEXT, SHORTEST_HORIZON = 32, 8
+SHORTEST_HORIZON = 8
 
 
 def is_too_short(fitted: Fitted) -> bool:
@@ -33,23 +34,15 @@ def why_frozen(fitted: Fitted) -> str:
 
 def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
     """`readings` are those of the longest series that the fit saw."""
-    if not is_too_short(fitted) and readings - spec.context >= HORIZONS_TO_LEARN * spec.horizon:
+    longest = (readings - shortest_context(spec.context)) // HORIZONS_TO_LEARN
+    if not is_too_short(fitted) and longest >= spec.horizon:
         return []
-    # A shorter context weakens the frozen model too, so it is advised only where it must be.
-    context = spec.context
-    while context > max(readings // 2, SHORTEST_CONTEXT):
-        context //= 2
-    longest = (readings - context) // HORIZONS_TO_LEARN
-    changes = [
-        f"--{name} {value}"
-        for name, value in (("context", context), ("horizon", min(longest, spec.horizon)))
-        if value != getattr(spec, name)
-    ]
-    other_way = f", or try {' '.join(changes)}" if changes and longest >= SHORTEST_HORIZON else ""
+    other_way = (
+        f", or try --horizon {longest}" if SHORTEST_HORIZON <= longest < spec.horizon else ""
+    )
     return [
-        f"The longest history has {counted(readings, 'reading')}, which is little for a context of "
-        f"{spec.context} and a horizon of {spec.horizon}. Give more history or more "
-        f"series{other_way}."
+        f"The longest history has {counted(readings, 'reading')}, which is little for a horizon of "
+        f"{spec.horizon}. Give more history or more series{other_way}."
     ]
 
 

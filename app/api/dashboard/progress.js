@@ -1,10 +1,11 @@
 // How far a collection has come: import, backfill, fit.
 
 import { html } from "./dom.js";
-import { counted, duration, percent, whole } from "./format.js";
+import { counted, duration, percent } from "./format.js";
 import { notice } from "./parts.js";
 
 export const isActive = (job) => job?.status === "queued" || job?.status === "running";
+const isFitting = (job) => isActive(job) && job.kind === "fit" && job.progress > 0;
 const hasStopped = (job) => job?.status === "failed" || job?.status === "cancelled";
 
 /** `state` is "done", "running" or "waiting". A running step with no `share` has no known end. */
@@ -17,19 +18,19 @@ export function step(name, state, text, share) {
   );
 }
 
-function backfillStep({ memory }, { job, due, backfilling }) {
+function backfillStep({ corrector, memory }, { job, due, backfilling }) {
   const found = `${counted(memory.windows, "window")} in memory`;
   // A fit's progress is of its whole course, so it says little of its backfill.
   const share = (backfilling && job.kind === "backfill" && job.progress) || null;
   if (backfilling) return step("Backfill", "running", `Replaying history: ${found}`, share);
-  if (memory.windows) return step("Backfill", "done", found);
+  if (memory.windows || corrector || isFitting(job)) return step("Backfill", "done", found);
   if (isActive(job) || (due && !hasStopped(job)))
     return step("Backfill", "running", "Waiting for the worker");
   return step("Backfill", "waiting", "No complete window");
 }
 
 function fitStep({ corrector, memory }, { job, due, backfilling }) {
-  if (isActive(job) && job.kind === "fit" && memory.windows && !backfilling) {
+  if (isActive(job) && job.kind === "fit" && (memory.windows || job.progress) && !backfilling) {
     const text = job.progress
       ? `Training and testing: ${percent(job.progress)}`
       : "Waiting for the worker";
@@ -40,13 +41,11 @@ function fitStep({ corrector, memory }, { job, due, backfilling }) {
   return step("Fit", "waiting", isActive(job) || due ? "After the backfill" : "Needs more history");
 }
 
-function shortfall({ serving, step: slot, memory }, { windows_to_fit: wanted, job }) {
-  if (memory.windows >= wanted)
-    return `The last fit ended early: ${job?.result?.outcome ?? "it needs more history"}.`;
-  const span = duration((serving.context + serving.horizon) * slot);
+function shortfall({ step: slot }, { slots_to_fit: wanted, job }) {
+  if (job?.kind === "fit" && job.result) return `The last fit ended early: ${job.result.outcome}.`;
   return (
-    `A fit starts at ${whole(wanted)} windows, and there are ${whole(memory.windows)}. A series gives its ` +
-    `first after ${span} of readings. Add more history, or set a shorter context.`
+    `A first fit needs about ${duration(wanted * slot)} of readings from one series, or less ` +
+    "from each of several. Add more history, or set a shorter horizon."
   );
 }
 

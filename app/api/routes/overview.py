@@ -48,7 +48,7 @@ class Learning(BaseModel):
     due: bool = Field(description="The evidence has grown enough for a backfill or a fit.")
     backfilling: bool = Field(description="A fit, too, begins with a backfill.")
     job: schemas.Job | None = Field(description="The one under way, or else the newest.")
-    windows_to_fit: int = Field(description="The fewest that a first fit starts with.")
+    slots_to_fit: int = Field(description="About how many a lone series needs for a first fit.")
 
 
 class VerdictCount(BaseModel):

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from app.service import catalog, erasure, growth, jobs
+from tests.scenes import HORIZON, ask, create, run_jobs, send, stepped, wave, windows_in_memory
+from workers import fit, stored_examples
+from workers.early_windows import YOUNG_FOR
+from workers.stored_examples import NOT_STORED, load_examples
+
+CONTEXT, SHORTEST = 256, 64
+
+
+@pytest.fixture(autouse=True)
+def young_collection(service, monkeypatch):
+    monkeypatch.setattr(fit, "TRAINERS", {})
+    monkeypatch.setattr(growth, "QUIET_SECONDS", 0)
+    create(service, context=CONTEXT)
+
+
+def run_due_jobs(service):
+    with service.reading("c") as (_, collection):
+        growth.request_due_job(service, collection)
+    run_jobs(service)
+    return [job["kind"] for job in reversed(jobs.newest(service, limit=9))]
+
+
+def examples_of(service):
+    with service.reading("c") as (_, collection):
+        return load_examples(service, collection, lambda _: None)
+
+
+def test_when_no_series_has_a_full_context_then_a_corrector_comes_by_itself(service):
+    with service.reading("c") as (_, collection):
+        enough = growth.slots_to_fit(collection.frame)
+    values = wave(enough)
+    send(service, stepped("a", values[:-20]))
+    assert run_due_jobs(service) == ["backfill"]
+    send(service, stepped("a", values))
+    assert run_due_jobs(service) == ["backfill", "backfill", "fit"]
+    assert run_due_jobs(service) == ["backfill", "backfill", "fit"]
+    assert catalog.get_collection(service, "c")["corrector"]["held_out"] >= fit.FEWEST_HELD_OUT
+    assert windows_in_memory(service) == 0
+
+
+def test_when_early_windows_show_a_gain_then_it_is_served_and_erasure_takes_it_back(service):
+    values = wave(248)
+    send(service, stepped("a", values[:240]), stepped("b", wave(50)))
+    run_due_jobs(service)
+    forecast = ask(service, "a")
+    served, frozen = (
+        np.abs(f["point"] - values[240:]).mean() for f in (forecast, forecast["frozen"])
+    )
+    assert served < 0.5 * frozen
+    erasure.erase_series(service, "c", "a")
+    run_due_jobs(service)
+    assert catalog.get_collection(service, "c")["corrector"] is None
+
+
+def test_when_a_memory_is_topped_up_then_every_origin_comes_once_and_sees_only_its_past(service):
+    send(service, stepped("a", np.arange(300)))
+    run_due_jobs(service)
+    examples, ids = examples_of(service)
+    origins = examples.truth[:, 0]
+    assert sorted(origins) == list(range(SHORTEST, 300 - HORIZON + 1))
+    assert [history[-1] + 1 for history in examples.queries.histories] == origins.tolist()
+    assert ((ids == NOT_STORED) == (origins < CONTEXT)).all()
+
+
+@pytest.mark.parametrize(("enough", "early"), [(100, 100 - 37), (30, 0)])
+def test_when_the_memory_has_windows_then_early_ones_only_make_up_what_lacks(
+    service, monkeypatch, enough, early
+):
+    monkeypatch.setattr(stored_examples, "ENOUGH_EXAMPLES", enough)
+    send(service, stepped("a", wave(300)), stepped("b", wave(200)))
+    run_due_jobs(service)
+    _, ids = examples_of(service)
+    assert ((ids != NOT_STORED).sum(), (ids == NOT_STORED).sum()) == (37, early)
+
+
+def test_when_a_series_is_old_then_its_first_readings_are_not_learned_from(service):
+    send(service, stepped("a", wave(200)))
+    assert examples_of(service) is not None
+    send(service, stepped("a", [0], at=YOUNG_FOR * CONTEXT))
+    assert examples_of(service) is None
