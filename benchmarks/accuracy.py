@@ -3,8 +3,8 @@
     python -m benchmarks.accuracy --data DIR cgm/azt1d cloud/asd random-walks disks
 
 A set is a Parquet file under the data folder, or one of `benchmarks.simulated`. `cgm/azt1d@3@14`
-is the first 14 days of that set's series 3, alone in a collection, and `@0-11@2` the first 2 days of
-a dozen series. `cloud/NAME:3600` is a set's hourly series, where it has several steps.
+is the first 14 days of that set's series 3, alone in a collection, and `@0-11@2` the first 2 days
+of a dozen series. `cloud/NAME:3600` is a set's hourly series, where it has several steps.
 """
 
 import argparse
