@@ -24,7 +24,7 @@ BUDGET = 20_000  # windows, shared fairly among a collection's series
 NEWEST_SLOTS = 50_000  # of each series
 MOST_SCREENS = 500
 BATCH = 64
-GOLDEN = (5**0.5 - 1) / 2
+GOLDEN, SILVER = (5**0.5 - 1) / 2, 2**0.5 - 1
 
 
 class _Outdated(Exception):
@@ -84,7 +84,7 @@ def _planned(
             with service.database.read() as connection:
                 record = collection.record(connection, series, start, stop)
                 known = windows.origins(connection, series.key, collection.serving.lineage)
-            origins = spread(start + eligible(record, frame), share, frame)
+            origins = spread(start + eligible(record, frame), share, frame, series.key)
             origins = origins[origins >= series.filling_slot - frame.horizon]
             origins = _apart_from(origins, np.array(known, np.int64), admission.least_stride(frame))
             for count, origin in enumerate(origins.tolist()):
@@ -113,10 +113,13 @@ def eligible(record: Floats, frame: Frame) -> Ints:
     ]
 
 
-def spread(origins: Ints, share: int, frame: Frame) -> Ints:
-    """An even sample that walks through the times of day, and that a larger one contains."""
+def spread(origins: Ints, share: int, frame: Frame, series_key: int) -> Ints:
+    """An even sample that walks through the times of day, and that a larger one contains.
+
+    Each series gets another, or a fleet with few windows each would have them all at one time.
+    """
     count = min(share, -(-len(origins) // admission.least_stride(frame)))
-    return np.sort(origins[np.argsort(origins * GOLDEN % 1)[:count]])
+    return np.sort(origins[np.argsort((origins * GOLDEN + series_key * SILVER) % 1)[:count]])
 
 
 def _apart_from(origins: Ints, known: Ints, stride: int) -> Ints:

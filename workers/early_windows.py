@@ -24,7 +24,7 @@ YOUNG_FOR = 8
 def can_fit_young(connection: Connection, collection: Collection) -> bool:
     """Whether a collection has enough to fit on, though its memory is too small to ask for it."""
     row = collection.row
-    if row.windows_fitted >= growth.FEWEST_NEW_WINDOWS:
+    if row.corrector_id is not None and row.windows_fitted >= growth.FEWEST_NEW_WINDOWS:
         return False
     *_, claims = _young_series(connection, collection)
     return row.windows_admitted + int(claims.sum()) >= growth.FIRST_FIT_WINDOWS
@@ -45,7 +45,8 @@ def early_windows(
         start = series.first_slot
         with service.database.read() as connection:
             record = collection.record(connection, series, start, start + span)
-        for origin in spread(start + eligible(record, shortest), share, frame).tolist():
+        origins = spread(start + eligible(record, shortest), share, frame, series.key)
+        for origin in origins.tolist():
             history, later = np.split(record, [origin - start])
             target = Target(series, origin, collection.time_of(series, origin), history)
             yield target, later[: frame.horizon]

@@ -45,6 +45,15 @@ class Fitted:
     is_worse_than_old: bool
 
 
+@dataclass(frozen=True)
+class Old:
+    """The corrector in use, and the newest windows that it saw."""
+
+    corrector: Corrector
+    newest_window: int
+    newest_origin: float  # early windows have no id to go by
+
+
 def fit(service: Service, name: str, progress: Progress) -> dict[str, Any]:
     with service.reading(name) as (_, collection):
         serving = service.serving_for(collection.spec)
@@ -63,19 +72,20 @@ def fit(service: Service, name: str, progress: Progress) -> dict[str, Any]:
     return {"windows_added": added, "outcome": outcome, "corrector": fitted and fitted.report}
 
 
-def _old_corrector(service: Service, collection: Collection) -> tuple[Corrector, int] | None:
-    """The corrector in use and its newest window, unless it has to go whatever replaces it."""
+def _old_corrector(service: Service, collection: Collection) -> Old | None:
+    """The corrector in use, unless it has to go whatever replaces it."""
     with service.database.read() as connection:
         row = correctors.get(connection, collection.row.corrector_id)
         if row is None or row.erasures != collection.row.erasures:
             return None
         if row.report["gate_from"] != collection.spec.gate_from:
             return None
-        return Corrector(correctors.files(connection, row.id)), row.newest_window
+        corrector = Corrector(correctors.files(connection, row.id))
+    return Old(corrector, row.newest_window, row.report.get("newest_origin", np.inf))
 
 
 def _train(
-    service: Service, collection: Collection, old: tuple[Corrector, int] | None, progress: Progress
+    service: Service, collection: Collection, old: Old | None, progress: Progress
 ) -> Fitted | None:
     loaded = load_examples(service, collection, lambda _: progress(0))
     if loaded is None:
@@ -106,6 +116,7 @@ def _train(
         "fitted": sorted(methods),
         "gate_from": collection.spec.gate_from,
         "windows": len(examples),
+        "newest_origin": int(examples.queries.origins.max()),
         "held_out": selection.windows,
         "uses_prior": untrained is not None,
         "trials": {name: asdict(verdict) for name, verdict in selection.verdicts.items()},
@@ -117,7 +128,7 @@ def _train(
             newest = correct_in_batches(methods["blend"], examples.queries, split.held_out, library)
             forecasts["blend"] = newest.quantiles
         chosen = forecasts.get(selection.choice, examples.queries.frozen[split.held_out])
-        is_worse = _is_worse(chosen, *old, examples, split.held_out, ids, library)
+        is_worse = _is_worse(chosen, old, examples, split.held_out, ids, library)
     files = pack_corrector(selection.choice, {**methods, **selection.crossings})
     return Fitted(files, report, int(ids.max()), is_worse)
 
@@ -159,23 +170,22 @@ def _borrowed_gate(service: Service, collection: Collection) -> dict[str, Any]:
             found = _old_corrector(service, lender)
     except NotFound:
         return {}
-    race = found and found[0].method("race")
+    race = found and found.corrector.method("race")
     return {"race": race} if race else {}
 
 
 def _is_worse(
     new: Floats,
-    old: Corrector,
-    newest_seen: int,
+    old: Old,
     examples: Examples,
     held_out: Ints,
     ids: Ints,
     library: Library,
 ) -> bool:
     """Compare on the held-out windows that the old corrector has not seen either."""
-    unseen = ids[held_out] > newest_seen
+    unseen = ((ids > old.newest_window) | (examples.queries.origins > old.newest_origin))[held_out]
     try:
-        method = old.method(old.choice)
+        method = old.corrector.method(old.corrector.choice)
         if method is None or unseen.sum() < FEWEST_HELD_OUT:
             return False
         before = correct_in_batches(method, examples.queries, held_out[unseen], library).quantiles

@@ -1,7 +1,7 @@
 """Choose what `auto` serves, on held-out windows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -68,6 +68,10 @@ class Trial:
             ]
             if self._blocks.max() + 1 >= PLENTY_OF_BLOCKS:
                 break
+        # Series can move together, and then one stretch of time is one draw, however many they are.
+        self.is_brief = (
+            len(np.unique(queries.origins // frame.horizon // frame.step)) < FEWEST_BLOCKS
+        )
 
     def losses(self, quantiles: Floats) -> Floats:
         return observed_mean(crps(quantiles, self.truth))
@@ -109,11 +113,14 @@ class Trial:
 
 def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selection:
     """The method that gains most, of those that beat frozen by more than noise."""
-    others = len(forecasts.keys() - {FAVOURITE})
+    others = forecasts.keys() - {FAVOURITE}
     verdicts = {
-        name: trial.judge(quantiles, luck=LUCK if name == FAVOURITE else LUCK / others)
+        name: trial.judge(quantiles, luck=LUCK / len(others) if name in others else LUCK)
         for name, quantiles in forecasts.items()
     }
+    if trial.is_brief:
+        # The blend stays near its prior, but the others can lose much when they pass by luck.
+        verdicts |= {name: replace(verdicts[name], beats_noise=False) for name in others}
     thresholds = sorted({at for own in spec.stated_thresholds for at in (*own.below, *own.above)})
     frozen = trial.crossing(trial.queries.frozen, thresholds)
     winners = [name for name, verdict in verdicts.items() if verdict.wins]

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.service import erasure
 from app.service.collection import Collection
 from app.service.core import Service
-from app.store import collections, expiry, scrubs
+from app.store import expiry, scrubs
 from app.store import series as series_store
 from app.store.series import Series
 from app.timeline import DAY
@@ -57,26 +57,22 @@ def _due(connection: Connection, collection: Collection, cutoff: float | None) -
 def _expire(
     connection: Connection, collection: Collection, members: list[Series], cutoff: float
 ) -> None:
-    row = collection.row
-    if sum(_trim(connection, collection, series, cutoff) for series in members):
-        erasure.unlearn(connection, row)
-    else:
-        # Nothing was learned from these. Replicas still drop their cached tails.
-        collections.change(connection, row.id, erasures=row.erasures + 1, removals=row.removals + 1)
+    for series in members:
+        _trim(connection, collection, series, cutoff)
+    # Even if no stored window held these readings, a fit may have learned from them.
+    erasure.unlearn(connection, collection.row)
     scrubs.request(connection, rewrite_within=REWRITE_SECONDS)
 
 
-def _trim(connection: Connection, collection: Collection, series: Series, cutoff: float) -> int:
-    """Count the windows that went with the series' old readings."""
+def _trim(connection: Connection, collection: Collection, series: Series, cutoff: float) -> None:
     kept = collection.slot_at(series, int(cutoff))
     # A window holds its context's shape. A forecast holds only the reading that it starts from.
     context = max(collection.spec.context, collection.serving.context)
-    lost = expiry.drop_windows(connection, series.key, before_origin=kept + context)
+    expiry.drop_windows(connection, series.key, before_origin=kept + context)
     if (first := expiry.drop_readings(connection, series, kept)) is None:
         series_store.erase(connection, series.key)
-        return lost
+        return
     expiry.drop_forecasts(connection, series.key, last_origin=first)
     expiry.drop_exclusions(connection, series.key, over_by=cutoff)
     version = collection.row.version
     series_store.change(connection, series.key, first_slot=first, screen=None, version=version)
-    return lost

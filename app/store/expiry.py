@@ -36,9 +36,9 @@ def drop_readings(connection: Connection, series: Series, before: int) -> int | 
     return next((int(slots[0]) for slots, _ in pages if len(slots)), None)
 
 
-def drop_windows(connection: Connection, series_id: int, *, before_origin: int) -> int:
+def drop_windows(connection: Connection, series_id: int, *, before_origin: int) -> None:
     statement = delete(windows).filter_by(series_id=series_id)
-    return connection.execute(statement.where(windows.c.origin < before_origin)).rowcount
+    connection.execute(statement.where(windows.c.origin < before_origin))
 
 
 def drop_forecasts(connection: Connection, series_id: int, *, last_origin: int) -> None:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.service import catalog, erasure, growth, jobs
+from app.service import catalog, erasure, growth, jobs, retention
 from tests.scenes import HORIZON, ask, create, run_jobs, send, stepped, wave, windows_in_memory
 from workers import fit, stored_examples
 from workers.early_windows import YOUNG_FOR
@@ -82,3 +82,50 @@ def test_when_a_series_is_old_then_its_first_readings_are_not_learned_from(servi
     assert examples_of(service) is not None
     send(service, stepped("a", [0], at=YOUNG_FOR * CONTEXT))
     assert examples_of(service) is None
+
+
+def test_when_the_readings_of_early_windows_expire_then_so_does_the_corrector(service):
+    send(service, stepped("a", wave(250)))
+    run_due_jobs(service)
+    assert catalog.get_collection(service, "c")["corrector"]
+    create(service, context=CONTEXT, retention="30d")
+    with service.reading("c") as (_, collection):
+        pass
+    retention.expire_readings(service, collection)
+    assert catalog.get_collection(service, "c")["corrector"] is None
+
+
+def test_when_a_new_corrector_is_worse_on_later_early_windows_then_the_old_stays(
+    service, monkeypatch
+):
+    create(service, context=512)
+    values = wave(500)
+    send(service, stepped("a", values[:400]))
+    run_due_jobs(service)
+    first = catalog.get_collection(service, "c")["corrector"]
+    assert first["method"] == "tile"
+    monkeypatch.setattr(fit, "UNTRAINED", {})
+    send(service, stepped("a", values))
+    assert run_due_jobs(service).count("fit") == 2
+    assert catalog.get_collection(service, "c")["corrector"] == first
+
+
+def test_when_a_grown_series_is_erased_then_young_ones_after_it_still_get_a_fit(service):
+    send(service, stepped("grown", wave(500)))
+    run_due_jobs(service)
+    erasure.erase_series(service, "c", "grown")
+    run_due_jobs(service)
+    send(service, stepped("young", wave(200)))
+    run_due_jobs(service)
+    assert catalog.get_collection(service, "c")["corrector"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("seed", range(4))
+def test_when_a_fleet_moved_together_for_one_brief_stretch_then_that_proves_nothing(service, seed):
+    create(service, context=512, horizon=64)
+    random = np.random.default_rng(seed)
+    walks = random.normal(size=190).cumsum() + random.normal(0, 0.3, (30, 190)).cumsum(axis=1)
+    send(service, *(stepped(f"s{n}", walk) for n, walk in enumerate(walks)))
+    run_due_jobs(service)
+    assert catalog.get_collection(service, "c")["corrector"]["method"] == "frozen"

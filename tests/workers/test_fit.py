@@ -129,9 +129,15 @@ def test_when_history_exceeds_the_budget_then_series_share_it_fairly(service, mo
 
 
 def test_when_origins_are_spread_then_they_walk_through_the_day():
-    origins = backfill.spread(np.arange(288 * 40), 240, Frame(300, 512, 64))
+    origins = backfill.spread(np.arange(288 * 40), 240, Frame(300, 512, 64), 1)
     by_hour = np.bincount(origins % 288 // 12, minlength=24)
     assert 5 <= by_hour.min() <= by_hour.max() <= 15
+
+
+def test_when_each_series_of_a_fleet_gets_one_window_then_together_they_cover_the_day():
+    frame, origins = Frame(300, 512, 64), np.arange(288 * 4)
+    chosen = np.concatenate([backfill.spread(origins, 1, frame, key) for key in range(240)])
+    assert np.bincount(chosen % 288 // 12, minlength=24).min() >= 5
 
 
 def test_when_windows_are_read_back_then_no_history_reaches_its_origin(service):

@@ -41,8 +41,7 @@ function fitStep({ corrector, memory }, { job, due, backfilling }) {
   return step("Fit", "waiting", isActive(job) || due ? "After the backfill" : "Needs more history");
 }
 
-function shortfall({ step: slot }, { slots_to_fit: wanted, job }) {
-  if (job?.kind === "fit" && job.result) return `The last fit ended early: ${job.result.outcome}.`;
+function shortfall({ step: slot }, { slots_to_fit: wanted }) {
   return (
     `A first fit needs about ${duration(wanted * slot)} of readings from one series, or less ` +
     "from each of several. Add more history, or set a shorter horizon."
