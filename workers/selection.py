@@ -1,7 +1,7 @@
 """Choose what `auto` serves, on held-out windows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
@@ -68,10 +68,7 @@ class Trial:
             ]
             if self._blocks.max() + 1 >= PLENTY_OF_BLOCKS:
                 break
-        # Series can move together, and then one stretch of time is one draw, however many they are.
-        self.is_brief = (
-            len(np.unique(queries.origins // frame.horizon // frame.step)) < FEWEST_BLOCKS
-        )
+        self._stretches = len(np.unique(stretch))
 
     def losses(self, quantiles: Floats) -> Floats:
         return observed_mean(crps(quantiles, self.truth))
@@ -92,9 +89,24 @@ class Trial:
             return Verdict(0.0, 0.0, beats_noise=False)
         saved = (frozen - own) / self._scales
         error, blocks = self.standard_error(saved)
-        clear = blocks >= FEWEST_BLOCKS and saved.mean() > stdtrit(blocks - 1, 1 - luck) * error
+        draws = max(blocks / self._copies(quantiles), self._stretches)
+        error *= np.sqrt(blocks / draws)
+        clear = draws >= FEWEST_BLOCKS and saved.mean() > stdtrit(draws - 1, 1 - luck) * error
         gain, unscaled = saved.sum() / scaled.sum(), 1 - own.sum() / frozen.sum()
         return Verdict(float(gain), float(unscaled), bool(clear))
+
+    def _copies(self, quantiles: Floats) -> float:
+        """How many series count as one, because they gain and lose at the same moments."""
+        queries, frame = self.queries, self.queries.frame
+        saved = (crps(queries.frozen, self.truth) - crps(quantiles, self.truth)) / self._scales[
+            :, None
+        ]
+        rows, leads = np.nonzero(~np.isnan(saved))
+        _, moment = np.unique(queries.origins[rows] // frame.step + leads, return_inverse=True)
+        _, own_moment = np.unique(queries.series[rows] * len(moment) + moment, return_inverse=True)
+        swings = saved[rows, leads] - np.nanmean(saved)
+        together, apart = np.bincount(moment, swings), np.bincount(own_moment, swings)
+        return max(float(together @ together / (apart @ apart or np.inf)), 1)
 
     def crossing(self, quantiles: Floats, thresholds: Sequence[float]) -> Crossing:
         return train_crossing(
@@ -113,14 +125,11 @@ class Trial:
 
 def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selection:
     """The method that gains most, of those that beat frozen by more than noise."""
-    others = forecasts.keys() - {FAVOURITE}
+    others = len(forecasts.keys() - {FAVOURITE})
     verdicts = {
-        name: trial.judge(quantiles, luck=LUCK / len(others) if name in others else LUCK)
+        name: trial.judge(quantiles, luck=LUCK if name == FAVOURITE else LUCK / others)
         for name, quantiles in forecasts.items()
     }
-    if trial.is_brief:
-        # The blend stays near its prior, but the others can lose much when they pass by luck.
-        verdicts |= {name: replace(verdicts[name], beats_noise=False) for name in others}
     thresholds = sorted({at for own in spec.stated_thresholds for at in (*own.below, *own.above)})
     frozen = trial.crossing(trial.queries.frozen, thresholds)
     winners = [name for name, verdict in verdicts.items() if verdict.wins]

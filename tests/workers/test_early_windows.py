@@ -121,11 +121,11 @@ def test_when_a_grown_series_is_erased_then_young_ones_after_it_still_get_a_fit(
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("seed", range(4))
-def test_when_a_fleet_moved_together_for_one_brief_stretch_then_that_proves_nothing(service, seed):
-    create(service, context=512, horizon=64)
-    random = np.random.default_rng(seed)
-    walks = random.normal(size=190).cumsum() + random.normal(0, 0.3, (30, 190)).cumsum(axis=1)
-    send(service, *(stepped(f"s{n}", walk) for n, walk in enumerate(walks)))
+@pytest.mark.parametrize(("apart", "served"), [(0, "frozen"), (7, "tile")])
+def test_when_a_trial_is_brief_then_series_that_move_together_count_as_one(service, apart, served):
+    members = [wave(150 + apart * n, seed=n)[apart * n :] for n in range(12)]
+    send(service, *(stepped(f"s{n}", values) for n, values in enumerate(members)))
     run_due_jobs(service)
-    assert catalog.get_collection(service, "c")["corrector"]["method"] == "frozen"
+    corrector = catalog.get_collection(service, "c")["corrector"]
+    assert corrector["trials"]["tile"]["gain"] > 0.5
+    assert corrector["method"] == served
