@@ -156,7 +156,7 @@ def _try_prior(
     sample = examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT))
     untrained: Trained = resolve_name(TRY_PRIOR)(sample)
     second = select(Trial(sample), {"blend": untrained.held_out.quantiles}, spec)
-    if second.gain <= first.gain:
+    if second.choice == "frozen" or (first.outdoes_blend and second.gain <= first.gain):
         return None
     return untrained.method, replace(second, verdicts=first.verdicts | second.verdicts)
 

@@ -40,6 +40,7 @@ class Selection:
     crossings: dict[str, Crossing]  # `frozen` and `served`
     vetoed: list[str]  # those that won, but made the chance of a glucose low worse
     windows: int
+    outdoes_blend: bool = False  # the choice beat the blend, too, by more than noise
 
     @property
     def gain(self) -> float:
@@ -82,25 +83,25 @@ class Trial:
         count = len(sums)
         return float(np.sqrt(sums @ sums * count / max(count - 1, 1)) / len(differences)), count
 
-    def judge(self, quantiles: Floats, *, luck: float) -> Verdict:
-        frozen, own = self.losses(self.queries.frozen), self.losses(quantiles)
-        scaled = frozen / self._scales
+    def judge(self, quantiles: Floats, *, luck: float, rival: Floats | None = None) -> Verdict:
+        """Against the frozen forecast, unless there is a rival."""
+        rival = self.queries.frozen if rival is None else rival
+        before, own = self.losses(rival), self.losses(quantiles)
+        scaled = before / self._scales
         if not scaled.any() or not np.isfinite(own).all():
             return Verdict(0.0, 0.0, beats_noise=False)
-        saved = (frozen - own) / self._scales
+        saved = (before - own) / self._scales
         error, blocks = self.standard_error(saved)
-        draws = max(blocks / self._copies(quantiles), self._stretches)
+        draws = max(blocks / self._copies(quantiles, rival), self._stretches)
         error *= np.sqrt(blocks / draws)
         clear = draws >= FEWEST_BLOCKS and saved.mean() > stdtrit(draws - 1, 1 - luck) * error
-        gain, unscaled = saved.sum() / scaled.sum(), 1 - own.sum() / frozen.sum()
+        gain, unscaled = saved.sum() / scaled.sum(), 1 - own.sum() / before.sum()
         return Verdict(float(gain), float(unscaled), bool(clear))
 
-    def _copies(self, quantiles: Floats) -> float:
+    def _copies(self, quantiles: Floats, rival: Floats) -> float:
         """How many series count as one, because they gain and lose at the same moments."""
         queries, frame = self.queries, self.queries.frame
-        saved = (crps(queries.frozen, self.truth) - crps(quantiles, self.truth)) / self._scales[
-            :, None
-        ]
+        saved = (crps(rival, self.truth) - crps(quantiles, self.truth)) / self._scales[:, None]
         rows, leads = np.nonzero(~np.isnan(saved))
         _, moment = np.unique(queries.origins[rows] // frame.step + leads, return_inverse=True)
         _, own_moment = np.unique(queries.series[rows] * len(moment) + moment, return_inverse=True)
@@ -124,7 +125,7 @@ class Trial:
 
 
 def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selection:
-    """The method that gains most, of those that beat frozen by more than noise."""
+    """Of the methods that beat frozen by more than noise, the blend or one clearly better."""
     others = len(forecasts.keys() - {FAVOURITE})
     verdicts = {
         name: trial.judge(quantiles, luck=LUCK if name == FAVOURITE else LUCK / others)
@@ -133,9 +134,16 @@ def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selecti
     thresholds = sorted({at for own in spec.stated_thresholds for at in (*own.below, *own.above)})
     frozen = trial.crossing(trial.queries.frozen, thresholds)
     winners = [name for name, verdict in verdicts.items() if verdict.wins]
+    # The best of several trials is partly luck, and the blend's gains last best.
+    blend = forecasts.get(FAVOURITE)
+    ahead = {
+        name
+        for name in winners
+        if name == FAVOURITE or trial.judge(forecasts[name], luck=LUCK, rival=blend).beats_noise
+    }
     vetoed: list[str] = []
     size = len(trial.truth)
-    for name in sorted(winners, key=lambda name: -verdicts[name].gain):
+    for name in sorted(winners, key=lambda name: (name not in ahead, -verdicts[name].gain)):
         served = trial.crossing(forecasts[name], thresholds)
         if spec.unit:
             before = trial.low_errors(trial.queries.frozen, frozen, spec)
@@ -144,5 +152,6 @@ def select(trial: Trial, forecasts: Mapping[str, Floats], spec: Spec) -> Selecti
             if worse_by.mean() > max(trial.standard_error(worse_by)[0], 1e-4):
                 vetoed.append(name)
                 continue
-        return Selection(name, verdicts, {"frozen": frozen, "served": served}, vetoed, size)
+        crossings = {"frozen": frozen, "served": served}
+        return Selection(name, verdicts, crossings, vetoed, size, name in ahead - {FAVOURITE})
     return Selection("frozen", verdicts, {"frozen": frozen, "served": frozen}, vetoed, size)
