@@ -5,6 +5,7 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+import onnxruntime
 import pytest
 from huggingface_hub.errors import HTTPError, XetDownloadError
 from safetensors.numpy import load_file, save_file
@@ -99,21 +100,35 @@ def test_when_int8_fails_its_check_then_float32_serves(load, folder, monkeypatch
     assert load(folder, "auto").identity == load(folder, "float32").identity
 
 
-@pytest.mark.parametrize("family", ["bolt", "chronos2", "timesfm"])
-def test_when_int8_is_drawn_then_it_stays_near_float32(load, folders, monkeypatch, family):
+@pytest.fixture
+def unchecked_int8(monkeypatch):
+    """Without VNNI, sums of random weights overflow. That is for the check, not for the graph."""
+    plain = onnxruntime.SessionOptions
+
+    def without_overflow():
+        options = plain()
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        return options
+
+    monkeypatch.setattr(onnxruntime, "SessionOptions", without_overflow)
     monkeypatch.setattr(runtime, "INT8_TOLERANCE", np.inf)
+
+
+@pytest.mark.usefixtures("unchecked_int8")
+@pytest.mark.parametrize("family", ["bolt", "chronos2", "timesfm"])
+def test_when_int8_is_drawn_then_it_stays_near_float32(load, folders, family):
     contexts = cycles(8, 200)
     exact, rounded = (load(folders[family], p).forecast(contexts, 32) for p in ("float32", "auto"))
     assert 0 < np.abs(rounded - exact).mean() < 0.1 * exact.std()
 
 
+@pytest.mark.usefixtures("unchecked_int8")
 def test_when_gains_and_units_are_dead_then_int8_skips_them_unharmed(load, tmp_path, monkeypatch):
     def deaden(name, values):
         if name.endswith((".layer_norm.weight", "wi.weight")):
             values[1::2] = 0
         return values
 
-    monkeypatch.setattr(runtime, "INT8_TOLERANCE", np.inf)
     monkeypatch.setattr("tests.tiny_models.WIDTH", 32)
     monkeypatch.setattr("tests.tiny_models.HIDDEN", 128)
     folder, contexts = save_tiny_bolt(tmp_path / "sparse"), cycles(8, 200)
