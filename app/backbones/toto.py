@@ -1,4 +1,4 @@
-"""Toto 2.0, on its maker's torch code. It needs the `toto` extra and Python 3.12."""
+"""Toto 2.0, on its maker's torch code. It needs the `toto` extra."""
 
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ def _stock(folder: Path, device: str) -> Network:
         from toto2 import Toto2GluonTSModelConfig, Toto2Model
     except ModuleNotFoundError as error:
         raise InvalidInput(
-            "a Toto backbone needs Python 3.12 or later and `pip install 'aftercast[toto]'`"
+            "a Toto backbone needs the toto extra: `pip install '.[toto]'` in a checkout"
         ) from error
 
     model = Toto2Model.from_pretrained(folder).to(device)

@@ -41,7 +41,7 @@ def test_when_the_smoke_profile_runs_then_only_missing_sets_are_left(data, setti
     tables = json.loads(json.dumps(summary, allow_nan=False))["tables"]
     reasons = set(pd.read_csv(tmp_path / "cells.csv")["not_run"].dropna())
     absent = {f"benchmarks/ has no {name}" for name in ("Exchange", "M5_items")}
-    assert reasons - {"needs pycatch22: install aftercast[studies]"} == absent
+    assert reasons - {"needs pycatch22: install the studies extra"} == absent
     assert {row["dataset"]: row["period"] for row in tables["spectra"]}["ETTh1"] == 24
     changes = {
         row["arm"]: row["change %"] for row in tables["starved"] if row["dataset"] == "ETTh1"

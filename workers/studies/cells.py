@@ -106,7 +106,7 @@ def _run(study: Study, cell: Cell, timeout: float) -> str | None:
         except AftercastError as error:
             return str(error)
         except ModuleNotFoundError as error:
-            return f"needs {error.name}: install aftercast[studies]"
+            return f"needs {error.name}: install the studies extra"
         result["cpu_seconds"] = time.process_time() - began
         write_atomically(path, json.dumps(result).encode())
     return None
