@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 RUN python -m venv /opt/aftercast
 ENV PATH=/opt/aftercast/bin:$PATH
@@ -20,7 +20,7 @@ ARG EXTRAS=""
 RUN pip install --constraint requirements.lock ".${EXTRAS}"
 
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 RUN useradd --uid 10001 --create-home aftercast \
     && install --directory --owner aftercast --mode 700 /data /cache
 COPY --from=build /opt/aftercast /opt/aftercast

@@ -47,7 +47,7 @@ class Program:
             raise RuntimeError(f"{self.command[0]} ended:\n{(self.folder / 'log').read_text()}")
         try:
             self.connect()
-        except (psycopg.OperationalError, redis.RedisError):
+        except psycopg.OperationalError, redis.RedisError:
             return False
         return True
 

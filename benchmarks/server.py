@@ -8,13 +8,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import httpx
 
 from tests.tiny_models import save_tiny_bolt
 
-T = TypeVar("T")
 Process = subprocess.Popen[bytes]
 
 AFTERCAST = str(Path(sys.executable).with_name("aftercast"))
@@ -31,7 +30,7 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def wait_for(
+def wait_for[T](
     condition: Callable[[], T | None], what: str, seconds: float = 180, longest_pause: float = 0.25
 ) -> T:
     """The first true value of `condition`."""

@@ -47,7 +47,7 @@ class Child:
                     return message
                 progress(message)
             ending = jobs.handed_back(job)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             ending = jobs.handed_back(job) if self.is_dismissed else jobs.retried(job, jobs.DIED)
         except BaseException:
             self.close()

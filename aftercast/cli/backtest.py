@@ -29,7 +29,7 @@ Context = Annotated[
 @with_read_options
 def backtest(
     files: Files,
-    options: "ReadOptions",
+    options: ReadOptions,
     report: Annotated[
         Path | None, typer.Option(help="Write a page with plots: a .html file.")
     ] = None,
@@ -106,7 +106,7 @@ def backtest(
         typer.echo(f"Wrote {output.path}", err=True)
 
 
-def settings_with(backbone: str | None) -> "Settings":
+def settings_with(backbone: str | None) -> Settings:
     """Whoever runs a command is the operator, and may name any backbone."""
     from app.settings import load_settings
 
@@ -125,7 +125,7 @@ def _seconds(text: str | None, timezone: str) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).timestamp()
 
 
-def _default_horizon(dataset: "Dataset", test_start: float | None) -> int:
+def _default_horizon(dataset: Dataset, test_start: float | None) -> int:
     from workers.backtest.replay import Plan
     from workers.backtest.stream import Stream
 
@@ -139,7 +139,7 @@ def _default_horizon(dataset: "Dataset", test_start: float | None) -> int:
     return horizon
 
 
-def _describe(rival: "Rival") -> None:
+def _describe(rival: Rival) -> None:
     from workers.backtest.advice import counted
 
     levels = ", ".join(f"{level:g}" for level in rival.quantiles) or "none"

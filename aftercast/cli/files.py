@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -45,7 +46,8 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a Typer command the reading options, which it receives as its `options` parameter."""
-    signature = inspect.signature(command)
+    # The type of `options` is imported late, to keep `--help` quick.
+    signature = inspect.signature(command, annotation_format=Format.FORWARDREF)
     own = [parameter for name, parameter in signature.parameters.items() if name != "options"]
     shared = [
         inspect.Parameter(
@@ -70,7 +72,7 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _validated(stated: dict[str, Any]) -> "ReadOptions":
+def _validated(stated: dict[str, Any]) -> ReadOptions:
     from pydantic import ValidationError
 
     from app.formats.options import ReadOptions
@@ -83,7 +85,7 @@ def _validated(stated: dict[str, Any]) -> "ReadOptions":
         raise InvalidInput(f"{_OPTIONS[str(fault['loc'][0])][1]}: {cause}") from None
 
 
-def read_files(paths: Sequence[Path], options: "ReadOptions") -> "Dataset":
+def read_files(paths: Sequence[Path], options: ReadOptions) -> Dataset:
     """Read with a progress bar, and say on standard error what was recognised and left out."""
     from app.formats.files import read_paths
 
@@ -93,7 +95,7 @@ def read_files(paths: Sequence[Path], options: "ReadOptions") -> "Dataset":
     return dataset
 
 
-def report(dataset: "Dataset") -> None:
+def report(dataset: Dataset) -> None:
     from app.formats.durations import format_duration
     from app.timeline import rfc3339
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @with_read_options
 def forecast(
     files: Files,
-    options: "ReadOptions",
+    options: ReadOptions,
     out: Annotated[
         Path | None, typer.Option(help="A .csv or .parquet file. By default CSV is printed.")
     ] = None,

@@ -44,7 +44,7 @@ def import_files(
         list[str] | None,
         typer.Option(help="NAME=VALUE that remote write adds. Repeatable.", rich_help_panel=_PULL),
     ] = None,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Load files, or history from a Prometheus, through the running service."""
     from aftercast.cli.client import Client
@@ -72,7 +72,7 @@ def import_files(
     typer.echo(f"Imported {accepted:,} readings into {created}{collection}.")
 
 
-def _upload(client: "Client", dataset: "Dataset", scale: float, zone: str | None) -> int:
+def _upload(client: Client, dataset: Dataset, scale: float, zone: str | None) -> int:
     total = sum(len(series.times) for series in dataset.series)
     sent = accepted = 0
     with progress_bar("Importing") as advance:
@@ -89,7 +89,7 @@ def _upload(client: "Client", dataset: "Dataset", scale: float, zone: str | None
     return accepted
 
 
-def _requests(dataset: "Dataset", scale: float, zone: str | None) -> Iterator[list[dict[str, Any]]]:
+def _requests(dataset: Dataset, scale: float, zone: str | None) -> Iterator[list[dict[str, Any]]]:
     request: list[dict[str, Any]] = []
     size = 0
     for series in dataset.series:

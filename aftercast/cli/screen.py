@@ -20,7 +20,7 @@ LEGEND = (
 
 
 @with_read_options
-def screen(files: Files, options: "ReadOptions", context: Context = 512) -> None:
+def screen(files: Files, options: ReadOptions, context: Context = 512) -> None:
     """Describe each series' period and drift, and what the context can see of them."""
     from app.correction import periods, regime
     from app.formats.durations import format_duration

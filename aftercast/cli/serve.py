@@ -54,7 +54,7 @@ def serve(
         listen(app, port, f"{greeting}\n{EMPTY}" if is_empty else greeting)
 
 
-def listen(app: "FastAPI", port: int, greeting: str) -> None:
+def listen(app: FastAPI, port: int, greeting: str) -> None:
     """Answer requests and run jobs until a signal comes. `greeting` may hold `{url}`."""
     import uvicorn
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def open_store() -> Iterator["Database"]:
+def open_store() -> Iterator[Database]:
     from app.settings import load_settings
     from app.store.database import Database
 

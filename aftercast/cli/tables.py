@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from workers.backtest.tables import Table
 
 
-def print_table(shown: "Table") -> None:
+def print_table(shown: Table) -> None:
     """Cells are shown as they are, never read as markup."""
     from rich import box
     from rich.console import Console

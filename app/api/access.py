@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.routing import APIRoute, iter_route_contexts
@@ -12,7 +12,6 @@ from app.api.loopback import is_loopback, require_local_caller
 from app.errors import Unauthorized, Unavailable
 from app.service.keys import EVERYTHING, Grant, Keyring, Role
 
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 # Checks a credential that is not a key: True if it holds, False if there is none, or it raises.
 Proof = Callable[[Request], Awaitable[bool]]
 
@@ -34,7 +33,7 @@ class Rule:
     narrows: bool = False
     despite_outage: bool = False
 
-    def __call__(self, endpoint: Endpoint) -> Endpoint:
+    def __call__[Endpoint: Callable[..., Any]](self, endpoint: Endpoint) -> Endpoint:
         endpoint.rule = self  # type: ignore[attr-defined]
         return endpoint
 

@@ -5,24 +5,19 @@ from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from app.errors import Unavailable
 
-Group = TypeVar("Group", bound=Hashable)
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 @dataclass
-class _Waiting(Generic[Group, Item, Result]):
+class _Waiting[Group: Hashable, Item, Result]:
     group: Group
     item: Item
     size: int
     future: Future[Result] = field(default_factory=Future)
 
 
-class Batcher(Generic[Group, Item, Result]):
+class Batcher[Group: Hashable, Item, Result]:
     """Nothing waits for a batch to fill: a batch is what queued up while the last one ran.
 
     `handle` answers each item of one group with a result or with that item's own error.

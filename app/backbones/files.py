@@ -10,7 +10,7 @@ def read_json(path: Path) -> dict[str, Any]:
     """The object in a file; empty when the file is missing or holds anything else."""
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return content if isinstance(content, dict) else {}
 

@@ -54,7 +54,7 @@ class Corrector:
         for name in ("frozen", "served"):
             try:
                 weights[name] = asdict(Crossing.from_files(self._part(name)))
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 weights[name] = asdict(Crossing())
         return weights
 

@@ -48,7 +48,7 @@ class Race:
         return self._booster.inplace_predict(features).astype(np.float64)
 
     @cached_property
-    def _booster(self) -> "Booster":
+    def _booster(self) -> Booster:
         from xgboost import Booster
 
         booster = Booster(model_file=bytearray(self.trees))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -18,8 +18,6 @@ __all__ = ["Payloads", "Spm", "look_up", "payload", "project"]
 
 APPLIED = "mixed with what followed the same state in the series' own record"
 LACKING = "the record is too short, too flat or too broken to show what follows its last state"
-
-Array = TypeVar("Array", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,9 @@ def look_up(queries: Queries) -> Payloads:
     return Payloads(scores, center, deviation)
 
 
-def project(weights: Mapping[str, Array], scores: Array, tanh: Callable[[Array], Array]) -> Array:
+def project[Array: Any](
+    weights: Mapping[str, Array], scores: Array, tanh: Callable[[Array], Array]
+) -> Array:
     """The projection of payloads [query, horizon], for NumPy arrays and torch tensors alike."""
     hidden = tanh(scores @ weights["inner"] + weights["inner_bias"])
     return scores + hidden @ weights["outer"] + weights["outer_bias"]

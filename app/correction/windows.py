@@ -54,7 +54,7 @@ class Queries:
     def __len__(self) -> int:
         return len(self.series)
 
-    def take(self, rows: Ints) -> "Queries":
+    def take(self, rows: Ints) -> Queries:
         return Queries(
             self.frame,
             self.series[rows],

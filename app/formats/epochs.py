@@ -28,6 +28,6 @@ def iso_ms(text: Any) -> float:
     """Milliseconds of an ISO 8601 time, taken as UTC if it has no zone. NaN if it is none."""
     try:
         moment = datetime.fromisoformat(text)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.nan
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000

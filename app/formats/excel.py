@@ -31,7 +31,7 @@ def expanded_size(open_file: Opener, limit: int) -> int:
                 if size <= limit:
                     size += _BYTES_A_CELL * _cells_spanned(archive.read(part))
             return size
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError):
+    except zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError:
         raise InvalidInput(_DAMAGED) from None
 
 

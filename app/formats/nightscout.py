@@ -77,5 +77,5 @@ def _add(contents: Contents, series: str, device: str, ms: Floats, values: Float
 def _number(field: Any) -> float:
     try:
         return math.nan if isinstance(field, bool) else float(field)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan

@@ -57,7 +57,7 @@ class ReadOptions(BaseModel):
     def _known_zone(cls, name: str | None) -> str | None:
         try:
             return name and ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin") from None
 
     @field_validator("encoding")

@@ -146,7 +146,7 @@ def _within_limit(
 def _from_messages(messages: tuple[bytes, ...]) -> Named | None:
     try:
         return _named(list(map(_label, messages)))
-    except (DecodeError, UnicodeDecodeError):
+    except DecodeError, UnicodeDecodeError:
         return None
 
 

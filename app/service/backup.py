@@ -27,7 +27,10 @@ def back_up(settings: Settings, destination: Path) -> None:
         raise NotFound(f"There is no store at {store}. Is AFTERCAST_DATA_DIR right?")
     if destination.exists():
         raise Conflict(f"{destination} exists. A backup never overwrites a file.")
-    with _replacing(destination) as draft, contextlib.closing(sqlite3.connect(store, 30)) as source:
+    with (
+        _replacing(destination) as draft,
+        contextlib.closing(sqlite3.connect(store, timeout=30)) as source,
+    ):
         source.execute("VACUUM INTO ?", [str(draft)])
 
 

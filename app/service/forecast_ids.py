@@ -41,6 +41,6 @@ def unknown_forecast(text: str) -> NotFound:
 def parse_forecast_id(text: str) -> ForecastKey:
     try:
         series_id, nonce, origin, digest = LAYOUT.unpack(base64.urlsafe_b64decode(text + "="))
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise unknown_forecast(text) from None
     return ForecastKey(int.from_bytes(series_id), nonce, origin, digest)

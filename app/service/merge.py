@@ -130,7 +130,7 @@ def merge(
         packed = [data[a:b] for a, b in zip(edges.tolist(), edges[1:].tolist(), strict=False)]
 
     rows = (row.tobytes() for row in grid.reshape(-1, BLOCK))
-    blocks = zip(numbers.tolist(), map(Block, rows, packed), stored, strict=True)
+    blocks = zip(numbers.tolist(), map(Block, rows, packed, strict=True), stored, strict=True)
     changed = np.flatnonzero((grid != before) & ~np.isnan(grid))
     return Merged(
         slots,

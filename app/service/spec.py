@@ -41,7 +41,7 @@ def _seconds(value: Any) -> Any:
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{name!r} is not an IANA time zone, such as 'Europe/Berlin'") from None
     return name
 

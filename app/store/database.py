@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from alembic import command
@@ -20,8 +20,6 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app.errors import InvalidInput, Unavailable
-
-T = TypeVar("T")
 
 MIGRATION_LOCK = 0x0AF7E7CA57
 READ_ONLY_STATE = "25006"
@@ -187,7 +185,7 @@ def upsert(dialect: str, table: Table, *, replace: tuple[str, ...] = ()) -> Inse
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
 
-def chunked(items: Sequence[T], size: int = 5000) -> Iterator[list[T]]:
+def chunked[T](items: Sequence[T], size: int = 5000) -> Iterator[list[T]]:
     """Pieces that stay under the databases' limits on bound parameters."""
     remaining = iter(items)
     while piece := list(islice(remaining, size)):

@@ -46,7 +46,7 @@ class Series:
     def is_empty(self) -> bool:
         return self.last_slot < self.first_slot
 
-    def copy(self) -> "Series":
+    def copy(self) -> Series:
         # Several times as fast as `dataclasses.replace`.
         return Series(*_VALUES(self))
 

@@ -13,7 +13,7 @@ from app.backbones.registry import load_backbone
 from app.correction.quantiles import DECILE_ROWS, LEVELS
 from tests.backbones.series import cycles, with_gaps
 
-toto2 = pytest.importorskip("toto2", reason="needs Python 3.12 and the toto extra")
+toto2 = pytest.importorskip("toto2", reason="needs the toto extra")
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """A backtest as one HTML page that loads nothing else."""
 
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -50,7 +50,7 @@ def render(result: Backtest, summary: Summary) -> str:
         )
 
 
-def _moment(seconds: int) -> str:
+def _moment(seconds: SupportsInt) -> str:
     return f"{to_datetime(int(seconds)):%Y-%m-%d %H:%M} UTC"
 
 

@@ -1,7 +1,6 @@
 """Simulated collections of many steps, contexts and horizons, with a backbone's forecasts."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -29,10 +28,8 @@ SERVER_STEPS = {10: 0.04, 30: 0.06, 60: 0.17, 300: 0.47, 900: 0.1, 3600: 0.14, D
 CONTEXTS = {128: 0.05, 256: 0.07, 512: 0.88}
 HORIZONS = {6: 0.05, 12: 0.1, 24: 0.12, 36: 0.08, 64: 0.62, 128: 0.02, 288: 0.01}
 
-Choice = TypeVar("Choice")
 
-
-def _pick(random: Generator, chances: dict[Choice, float]) -> Choice:
+def _pick[Choice](random: Generator, chances: dict[Choice, float]) -> Choice:
     return list(chances)[random.choice(len(chances), p=list(chances.values()))]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from app.arrays import Ints
 from app.correction.windows import Correction, Library, Method, Queries
 
 BATCH = 32
-
-Rows = TypeVar("Rows")
 
 
 def at_most(rows: Ints, count: int) -> Ints:
@@ -24,7 +21,7 @@ def batches(rows: Ints) -> list[Ints]:
     return np.array_split(rows, len(rows) // BATCH + 1)
 
 
-def join(pieces: Sequence[Rows]) -> Rows:
+def join[Rows](pieces: Sequence[Rows]) -> Rows:
     """Concatenate dataclasses whose fields are arrays or lists with an entry for each window."""
     columns = zip(*(vars(piece).values() for piece in pieces), strict=True)
     joined = (

@@ -23,7 +23,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.queries)
 
-    def take(self, rows: Ints) -> "Examples":
+    def take(self, rows: Ints) -> Examples:
         return Examples(self.queries.take(rows), self.truth[rows])
 
 

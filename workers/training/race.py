@@ -45,7 +45,7 @@ def train_race(
     examples: Examples, split: Split, library: Library, progress: Progress
 ) -> Trained | None:
     sizes = (MOST_TO_FIT, MOST_TO_CHECK, MOST_TO_CHECK)
-    parts = list(map(at_most, cut_older(examples.queries, split, PART_ENDS), sizes))
+    parts = list(map(at_most, cut_older(examples.queries, split, PART_ENDS), sizes, strict=True))
     if not _are_enough(*map(len, parts)):
         return None
     total, done = sum(map(len, parts)) + len(split.held_out), 0

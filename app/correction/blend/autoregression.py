@@ -165,5 +165,5 @@ def continue_changes(record: Floats, filled: Floats, quantiles: Floats) -> None:
     usual = errors.sum() / counted.sum()
     lately = errors[-NEWEST_ERRORS:].sum() + USUAL_ERRORS * usual
     lately /= counted[-NEWEST_ERRORS:].sum() + USUAL_ERRORS
-    unroll(centred, weights, fitted[0], np.pi / 2 * lately**2, quantiles)
+    unroll(centred, weights, fitted[0], float(np.pi / 2 * lately**2), quantiles)
     quantiles += mean

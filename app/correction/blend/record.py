@@ -74,7 +74,7 @@ def fixed_lags(step: int, weekday: int) -> tuple[Ints, Ints]:
     """The lags [LAG_EXPERTS, MOST_LAGS] that the calendar decides, padded with 0, and cycles."""
 
     def multiples(seconds: int, count: int, around: tuple[int, ...] = (0,)) -> Ints:
-        lags = np.rint(np.arange(1, count + 1) * max(seconds / step, 1))
+        lags = np.rint(np.arange(1, count + 1) * max(seconds / step, 1)).astype(np.int64)
         return (lags[:, None] + around).ravel()
 
     # A record of very short steps holds few days, and its jobs run by the hour.

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,7 +22,6 @@ SUPPORTS = {
     "retrieved": Variant(proposal="mean"),
     "consensus": RACE,
 }
-Value = TypeVar("Value")
 
 
 def audit(study: Study, *, domain: str, backbone: str) -> Result:
@@ -110,7 +108,9 @@ def stage_times(study: Study, *, domain: str, backbone: str) -> Result:
     model, gate, pool = study.backbone(backbone), gate_of(trial, RACE), trial.pool
     seconds: dict[str, list[float]] = {}
 
-    def timed(stage: str, work: Callable[..., Value], *given: object, **named: object) -> Value:
+    def timed[Value](
+        stage: str, work: Callable[..., Value], *given: object, **named: object
+    ) -> Value:
         began = time.process_time()
         value = work(*given, **named)
         seconds.setdefault(stage, []).append(time.process_time() - began)

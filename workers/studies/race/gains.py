@@ -58,7 +58,7 @@ class Scores:
     tested: dict[str, Tested]  # by domain
 
     @classmethod
-    def of(cls, results: Results) -> "Scores":
+    def of(cls, results: Results) -> Scores:
         tested = {
             run.domain: Tested(np.array(run.subsets), np.array(run.series))
             for run in results.of(audit).itertuples()

@@ -42,7 +42,7 @@ class Spm(Plain):
         states = np.stack([states_before(values, record.train_end) for values in record.values])
         tables = [exact_table(train, horizon) for train in record.train]
         if diffuse:
-            tables = list(map(diffused, tables, states[:, ORDER : record.train_end]))
+            tables = list(map(diffused, tables, states[:, ORDER : record.train_end], strict=True))
         self.payloads = torch.tensor(np.concatenate(tables), dtype=torch.float32)
         self.rows = torch.tensor(states.T + STATES * np.arange(len(states)))
         self.project = nn.Sequential(
