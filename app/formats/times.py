@@ -170,9 +170,13 @@ def _fits(cells: pa.Array, spelling: str) -> bool:
 
 def _parse_as(cells: pa.Array, spelling: str) -> tuple[Floats, Bools]:
     text = cells.to_numpy(zero_copy_only=False)
-    stamps = pd.to_datetime(text, format=spelling, utc=True, errors="coerce", cache=False)
-    ms = np.where(stamps.isna(), np.nan, stamps.as_unit("ms").asi8)
-    return ms, matches(cells, r".*(Z|\d[T ]\d[\d:.]*( [AP]M)? ?[+-]\d\d(:?\d\d)?)")
+    zoned = matches(cells, r".*(Z|\d[T ]\d[\d:.]*( [AP]M)? ?[+-]\d\d(:?\d\d)?)")
+    ms = np.empty(len(text))
+    # pandas 2, which Toto needs, lends a cell's offset to the later cells that state none.
+    for rows in (zoned, ~zoned):
+        stamps = pd.to_datetime(text[rows], format=spelling, utc=True, errors="coerce", cache=False)
+        ms[rows] = np.where(stamps.isna(), np.nan, stamps.as_unit("ms").asi8)
+    return ms, zoned
 
 
 def _floats(cells: pa.Array) -> Floats:
