@@ -196,5 +196,5 @@ def test_when_the_cache_cannot_be_written_then_the_error_names_it(load, folder, 
 def test_when_toto_lacks_its_extra_then_the_error_says_how_to_get_it(load, folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "toto2", None)
     (folder / "config.json").write_text('{"patch_size": 32, "num_variate_layers_per_group": 1}')
-    with pytest.raises(InvalidInput, match=r"aftercast\[toto\]"):
+    with pytest.raises(InvalidInput, match=r"pip install .+\[toto\]"):
         load(folder)
