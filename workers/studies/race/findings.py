@@ -83,8 +83,8 @@ def _subsets(report: Report, gains: pd.DataFrame) -> None:
     rows = [
         {"domain": domain, "subset": subset, "windows": own["windows"].iloc[0]}
         | own[list(METRICS)].mean().round(1).to_dict()
-        | {"wins": (own[list(METRICS)] > 0).sum(axis=None)}
-        | {"losses": (own[list(METRICS)] < 0).sum(axis=None)}
+        | {"wins": (own[list(METRICS)] > 0).to_numpy().sum()}
+        | {"losses": (own[list(METRICS)] < 0).to_numpy().sum()}
         for (domain, subset), own in gains.groupby(["domain", "subset"])
     ]
     note = f"{GAIN} Means over backbones. Wins and losses count backbones times metrics."

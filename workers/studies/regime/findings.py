@@ -93,7 +93,7 @@ def _benchmarks(report: Report, pairs: pd.DataFrame, statistics: pd.DataFrame) -
     report.table("starved", "Every arm at a window of 12", pd.DataFrame(rows), CHANGE)
     keys = ["dataset", "network", "horizon"]
     table = starved.pivot_table("change", keys, "arm").round(1)
-    table.insert(0, "plain MSE", starved.groupby(keys)["base"].mean().round(3))
+    table.insert(0, "plain MSE", starved.groupby(keys)["base"].mean().astype(float).round(3))
     report.table("starved-cells", "The same, by cell", table.reset_index(), CHANGE)
 
     # A sweep compares like with like: only the cells that were run at the most windows.
