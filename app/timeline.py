@@ -1,6 +1,7 @@
 """Slots, local time and the legality rule."""
 
 import math
+from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -36,6 +37,21 @@ def utc_offset(timezone: str, seconds: int) -> int:
     """Seconds that local time is ahead of UTC at a moment."""
     offset = to_datetime(seconds).astimezone(ZoneInfo(timezone)).utcoffset()
     return int(offset.total_seconds()) if offset else 0
+
+
+def clock_change(timezone: str, seconds: int, *, within: int) -> tuple[int, int]:
+    """How many seconds before a moment the local clock was set forward, and by how many.
+
+    Both are 0 if it was not set `within` so many, which must be too few for two changes.
+    """
+    present = utc_offset(timezone, seconds)
+    forward = present - utc_offset(timezone, seconds - within)
+    if not forward:
+        return 0, 0
+    ago = bisect_left(
+        range(within), True, key=lambda back: utc_offset(timezone, seconds - back - 1) != present
+    )
+    return ago, forward
 
 
 def rounding_edge(*, rounds_up: bool, is_timed: bool) -> float:

@@ -70,7 +70,7 @@ class Windows:
             self.frame,
             series,
             (origins - self.cuts[series]) * self.frame.step,
-            np.zeros(len(origins), np.int64),
+            ["UTC"] * len(origins),
             histories,
             self.forecast(stack_contexts(histories, CONTEXT), HORIZON),
             np.tile([-np.inf, np.inf], (len(origins), 1)),

@@ -9,7 +9,7 @@ import numpy as np
 
 from app.arrays import Bools, Floats, Ints
 from app.correction.quantiles import MEDIAN, within_bounds
-from app.timeline import DAY
+from app.timeline import DAY, utc_offset
 
 ANONYMOUS = -1
 
@@ -25,7 +25,7 @@ class Frame:
     @property
     def lookback(self) -> int:
         """Slots of a series' own record that methods see: three weeks and a context, if it fits."""
-        return int(np.clip(21 * DAY // self.step, 4096, 12_288)) + self.context
+        return min(max(21 * DAY // self.step, 4096), 12_288) + self.context
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Queries:
     frame: Frame
     series: Ints  # [query]: a key that is stable within a collection, or ANONYMOUS
     origins: Ints  # [query]: Unix seconds
-    utc_offsets: Ints  # [query]: seconds that local time is ahead at the origin
+    timezones: Sequence[str]
     histories: Sequence[Floats]  # 1 to `lookback` float64 slots each, newest last, NaN for gaps
     frozen: Floats  # [query, LEVELS, horizon]: float64, sorted and within bounds
     bounds: Floats  # [query, 2]: lowest and highest possible value, infinite where there is none
@@ -59,7 +59,7 @@ class Queries:
             self.frame,
             self.series[rows],
             self.origins[rows],
-            self.utc_offsets[rows],
+            [self.timezones[row] for row in rows.tolist()],
             [self.histories[row] for row in rows.tolist()],
             self.frozen[rows],
             self.bounds[rows],
@@ -68,6 +68,12 @@ class Queries:
     def bounded(self, quantiles: Floats) -> Floats:
         """Sort [query, level, step] and keep it within each query's bounds."""
         return within_bounds(np.sort(quantiles, axis=1), self.bounds)
+
+    @cached_property
+    def local_origins(self) -> Ints:
+        """What each query's own clock reads at its origin, in seconds since it read 1970."""
+        offsets = list(map(utc_offset, self.timezones, self.origins.tolist(), strict=True))
+        return self.origins + np.array(offsets, np.int64)
 
     @cached_property
     def contexts(self) -> Floats:
@@ -86,7 +92,7 @@ class Queries:
         floor = np.where(magnitude > 0, 1e-10 * magnitude, 1e-6)
         deviation = np.maximum(np.sqrt((centred**2).sum(axis=1) / count), floor)
         shape = (np.hstack([centred, forecast]) / deviation[:, None]).clip(-30, 30)
-        day_phase = (self.origins + self.utc_offsets) % DAY / DAY
+        day_phase = self.local_origins % DAY / DAY
         return Descriptors(shape.astype(np.float32), center, deviation, magnitude, day_phase)
 
 

@@ -14,7 +14,6 @@ from app.store import blocks
 from app.store.collections import CollectionRow
 from app.store.exclusions import ExclusionRow
 from app.store.series import Series
-from app.timeline import utc_offset
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ class Collection:
         """The first slot that begins at or after a time."""
         return self.slot_at(series, seconds - 1e-3) + 1
 
-    def utc_offset(self, series: Series | None, seconds: int) -> int:
-        return utc_offset((series and series.timezone) or self.spec.timezone, seconds)
+    def timezone_of(self, series: Series | None) -> str:
+        return (series and series.timezone) or self.spec.timezone
 
     def slots_within(self, series: Series, starts: int, ends: int) -> tuple[int, int]:
         """The first and last slot that a time range, less its end, touches."""

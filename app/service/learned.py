@@ -68,11 +68,10 @@ class Learned:
 
 
 def _any_query(frame: Frame) -> Queries:
-    zero = np.zeros(1, np.int64)
     history = np.sin(np.arange(frame.lookback, dtype=np.float64))
     frozen = np.tile(PROBITS[:, None], (1, 1, frame.horizon))
-    now, bounds = zero + int(time.time()), np.array([[-np.inf, np.inf]])
-    return Queries(frame, zero + ANONYMOUS, now, zero, [history], frozen, bounds)
+    now, bounds = np.array([int(time.time())]), np.array([[-np.inf, np.inf]])
+    return Queries(frame, np.array([ANONYMOUS]), now, ["UTC"], [history], frozen, bounds)
 
 
 def _records(rows: Sequence[windows.WindowRow]) -> Records:

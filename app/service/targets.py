@@ -152,7 +152,7 @@ def as_queries(collection: Collection, targets: Sequence[Target], frozen: Floats
         frame,
         series=np.array([(t.series and t.series.id) or ANONYMOUS for t in targets], np.int64),
         origins=np.array([t.start for t in targets], np.int64),
-        utc_offsets=np.array([collection.utc_offset(t.series, t.start) for t in targets], np.int64),
+        timezones=[collection.timezone_of(t.series) for t in targets],
         histories=[t.history for t in targets],
         frozen=within_bounds(frozen[:, :, : frame.horizon], bounds),
         bounds=bounds,

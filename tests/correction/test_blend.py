@@ -1,6 +1,8 @@
 """The blend as it is served: what it must keep, whatever its weights."""
 
 from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -30,8 +32,8 @@ def blend():
     return Blend(prior(), 0.9, (1.1,) * len(LEVELS))
 
 
-def expert_medians(history, name, frame=FRAME):
-    queries = ask(frame, [history])
+def expert_medians(history, name, frame=FRAME, **moment):
+    queries = ask(frame, [history], **moment)
     evidence = gather(queries)
     return queries.frozen[0, MEDIAN] + evidence.unit * evidence.samples[0, EXPERTS.index(name), 2]
 
@@ -90,6 +92,28 @@ def test_when_weekends_are_quiet_then_kindred_days_are_of_the_same_kind(day, lev
     evidence = gather(queries)
     medians = evidence.unit * evidence.samples[0, EXPERTS.index("kindred_days"), 2]
     np.testing.assert_allclose(queries.frozen[0, MEDIAN] + medians, level, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["last_days", "many_days", "like_days", "daily_autoregression"])
+@pytest.mark.parametrize("hours_later", [2, 23, 30, 200, 500])
+@pytest.mark.parametrize("change", ["2026-03-29T01:00Z", "2026-10-25T01:00Z"])
+def test_when_the_clock_has_changed_then_the_days_experts_keep_to_it(change, hours_later, name):
+    origin = int(datetime.fromisoformat(change).timestamp()) + 3600 * hours_later
+    times = origin + 3600 * np.arange(-1000, 16)
+    hours = np.array([datetime.fromtimestamp(t, ZoneInfo("Europe/Berlin")).hour for t in times])
+    values = np.where(hours >= 8, hours, 0.0)
+    medians = expert_medians(values[:1000], name, origins=origin, timezone="Europe/Berlin")
+    np.testing.assert_allclose(medians, values[1000:], atol=1e-3)
+
+
+@pytest.mark.parametrize("length", [8, 13, 600])
+@pytest.mark.parametrize("slots_later", [0, 1, 7, 12])
+@pytest.mark.parametrize("change", ["2026-03-29T01:00Z", "2026-10-25T01:00Z"])
+def test_when_the_clock_has_only_just_changed_then_any_record_is_read(change, slots_later, length):
+    origin = int(datetime.fromisoformat(change).timestamp()) + 300 * slots_later
+    history = walks(0, 1, length)
+    queries = ask(Frame(300, 64, 16), history, origins=origin, timezone="Europe/Berlin")
+    assert np.isfinite(gather(queries).samples).all()
 
 
 def test_when_a_disk_fills_between_clean_ups_then_an_expert_continues_the_line():

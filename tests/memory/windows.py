@@ -9,7 +9,7 @@ from workers.training import unstored
 from workers.training.examples import Examples
 
 
-def ask(frame, histories, *, origins=0, series=0, bounds=(-np.inf, np.inf)):
+def ask(frame, histories, *, origins=0, series=0, timezone="UTC", bounds=(-np.inf, np.inf)):
     """Queries whose frozen forecast repeats the last observed value, with a unit normal spread."""
     histories = [np.asarray(history, float)[-frame.lookback :] for history in histories]
     size = len(histories)
@@ -19,7 +19,7 @@ def ask(frame, histories, *, origins=0, series=0, bounds=(-np.inf, np.inf)):
         frame,
         np.zeros(size, int) + series,
         np.zeros(size, int) + origins,
-        np.zeros(size, int),
+        [timezone] * size,
         histories,
         frozen.clip(*bounds),
         np.tile(np.array(bounds, float), (size, 1)),

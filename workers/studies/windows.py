@@ -113,7 +113,7 @@ class Windows:
             frame,
             self.owners[rows],
             self.origins[rows],
-            np.zeros(len(rows), np.int64),
+            ["UTC"] * len(rows),
             self.histories(rows, frame.lookback),
             frozen[rows],
             np.tile([-np.inf, np.inf], (len(rows), 1)),

@@ -28,7 +28,7 @@ def cut_examples(
         frame,
         series,
         starts[series] + slots * frame.step,
-        np.zeros(len(places), np.int64),
+        ["UTC"] * len(places),
         histories,
         backbone.forecast(stack_contexts(histories, frame.context), frame.horizon).clip(0),
         np.tile([0, np.inf], (len(places), 1)),

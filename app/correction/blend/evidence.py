@@ -6,6 +6,7 @@ import numpy as np
 
 from app.arrays import Bools, Floats
 from app.correction.blend import kernels
+from app.correction.blend.calendars import calendars_of
 from app.correction.blend.record import RECORD_EXPERTS, read_record
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Queries
@@ -13,7 +14,6 @@ from app.timeline import DAY
 
 EXPERTS = ("frozen", *RECORD_EXPERTS)
 FEWEST_VALUES = 8
-THURSDAY = 3  # the weekday on which Unix time begins
 # No value counts as farther away than this many units, so half precision holds every difference.
 FARTHEST = 1e4
 
@@ -49,11 +49,9 @@ def gather(queries: Queries) -> Evidence:
     hindcasts = np.tile(UNSCORED, (count, len(EXPERTS), 1))
     latest = np.empty((count, len(SHAPE_LAGS)), np.float32)
     traits = np.empty((count, len(kernels.TRAIT_SPANS), kernels.TRAITS), np.float32)
-    midway = queries.origins + queries.utc_offsets + frame.horizon * frame.step // 2
-    weekdays = ((midway // DAY + THURSDAY) % 7).tolist()
     reach = np.empty(count, np.float32)
-    for row, record in enumerate(records):
-        filled = read_record(record, frame, weekdays[row], samples[row, 1:], hindcasts[row, 1:])
+    for row, (record, calendar) in enumerate(zip(records, calendars_of(queries), strict=True)):
+        filled = read_record(record, frame, calendar, samples[row, 1:], hindcasts[row, 1:])
         kernels.describe(filled, traits[row])
         reach[row] = np.abs(filled).mean()
         latest[row] = filled.take(len(filled) - 1 - SHAPE_LAGS, mode="clip")
@@ -90,7 +88,7 @@ def read_clock(queries: Queries) -> Floats:
     """How far ahead each step is, and its local time of day."""
     frame = queries.frame
     steps = np.arange(frame.horizon)
-    days = ((queries.origins + queries.utc_offsets)[:, None] + steps * frame.step) / DAY
+    days = (queries.local_origins[:, None] + steps * frame.step) / DAY
     angles = (2 * np.pi * (days % 1)[:, None] * DAY_HARMONICS).astype(np.float32)
     clock = np.empty((len(queries), 3 + 2 * len(DAY_HARMONICS), frame.horizon), np.float32)
     clock[:, 0] = 2 * steps / frame.horizon - 1

@@ -10,6 +10,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.correction.blend import autoregression, kernels
+from app.correction.blend.calendars import SHORTEST_DAILY_STEP, Calendar
 from app.correction.blend.kernels import HINDCAST, SAMPLE_LEVELS, kernel
 from app.correction.windows import Frame
 from app.timeline import DAY
@@ -32,6 +33,7 @@ SHORT_CYCLE, LONG_CYCLE, SAME_DETAIL, MOVED_DETAIL, SAME_STRETCH, SAME_STATE, JO
     LAG_EXPERTS.index, CYCLE_EXPERTS + ANALOGUE_EXPERTS
 )
 MANY_DAYS, LIKE_DAYS = map(LAG_EXPERTS.index, ("many_days", "like_days"))
+BY_THE_CLOCK = [LAG_EXPERTS.index(name) for name in CALENDAR_EXPERTS if name != "hours"]
 # These experts' copies are first moved to the level of so many of the newest slots.
 MATCHED_SLOTS = {"moved_days": 32, "joined_days": 2, "moved_detail": 12}
 MATCHED_SLOTS |= {"joined_state": 1, "changes": 1}
@@ -43,20 +45,23 @@ NEVER = 1 << 30
 
 
 def read_record(
-    record: Floats, frame: Frame, weekday: int, samples: Floats, hindcasts: Floats
+    record: Floats, frame: Frame, calendar: Calendar, samples: Floats, hindcasts: Floats
 ) -> Floats:
     """Fill in each of the RECORD_EXPERTS' quantiles and scores. Returns the record without gaps.
 
-    The record is float32, with at least eight slots and one value. `weekday` is 0 on a Monday.
+    The record is float32, with at least eight slots and one value.
     """
     filled, detail = np.empty_like(record), np.empty_like(record)
     kernels.fill_gaps(record, filled, detail)
-    lags, cycles = (table.copy() for table in fixed_lags(frame.step, weekday))
+    lags, cycles = (table.copy() for table in fixed_lags(frame.step, calendar.weekday))
+    day = lags[MANY_DAYS, 0]
+    if calendar.set_forward:
+        lags[BY_THE_CLOCK] = calendar.on_the_clock(lags[BY_THE_CLOCK])
     search_lags(record, filled, detail, frame.horizon, lags, cycles)
     consult(record, filled, lags, cycles, samples, hindcasts)
 
     autoregression.continue_changes(record[-2048:], filled[-2048:], samples[-4])
-    autoregression.autoregress_daily(filled, lags[MANY_DAYS, 0], 24, samples[-3])
+    autoregression.autoregress_daily(calendar.aligned(filled), day, 24, samples[-3])
     autoregression.autoregress(without_spikes(filled[-256:]), 24, samples[-2])
     autoregression.autoregress(filled[-3072:], 320, samples[-1])
     return filled
@@ -77,8 +82,7 @@ def fixed_lags(step: int, weekday: int) -> tuple[Ints, Ints]:
         lags = np.rint(np.arange(1, count + 1) * max(seconds / step, 1)).astype(np.int64)
         return (lags[:, None] + around).ravel()
 
-    # A record of very short steps holds few days, and its jobs run by the hour.
-    day, week = (DAY, 7 * DAY) if step >= 60 else (3600, DAY)
+    day, week = (DAY, 7 * DAY) if step >= SHORTEST_DAILY_STEP else (3600, DAY)
     is_weekend = (weekday - np.arange(15)) % 7 >= 5
     fixed = {
         "yesterday": multiples(day, 1, (-1, 0, 1)),
