@@ -168,7 +168,7 @@ def test_when_prometheus_writes_in_both_versions_then_it_scrapes_forecasts_back(
 def record_past_load(folder, exporter):
     """Nearly two hours, as if Prometheus had been scraping all along."""
     series = f'node_load1{{instance="{exporter}",job="node"}}'
-    samples = (f"{series} 9 {int(time.time()) - 60 * ago}\n" for ago in range(110, 0, -1))
+    samples = (f"{series} 9 {int(time.time()) - 60 * ago}\n" for ago in range(110, -1, -1))
     (folder / "past").write_text("".join(samples) + "# EOF\n")
     paths = (folder / "past", folder / "tsdb")
     assert promtool("tsdb", "create-blocks-from", "openmetrics", *paths)[0] == 0
