@@ -65,7 +65,7 @@ def projections(
 ) -> list[str]:
     """The layer's norm, then a product with each matrix."""
     rows, cut = normed_into(graph, x, layer, config, *matrices)
-    return [graph.linear(rows, matrix) for matrix in cut]
+    return graph.linears(rows, *cut)
 
 
 def feed_forward(graph: Graph, x: str, layer: str, kind: str, config: dict[str, Any]) -> str:

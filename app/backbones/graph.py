@@ -137,6 +137,18 @@ class Graph:
             product = self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
         return product if bias is None else self.op("Add", product, bias)
 
+    def linears(self, rows: Rows, *matrices: Floats) -> list[str]:
+        """`linear` with each of several equally wide matrices, as one product."""
+        product = self.linear(rows, np.hstack(matrices))
+        if len(matrices) == 1:
+            return [product]
+        parts = [f"{product}.{place}" for place in range(len(matrices))]
+        split = self._onnx.helper.make_node(
+            "Split", [product], parts, axis=-1, num_outputs=len(parts)
+        )
+        self._model.graph.node.append(split)
+        return parts
+
     def linears_for_outliers(self, x: str, *matrices: Floats) -> list[str]:
         """`linear` with each matrix, for rows in which a few channels dwarf the rest.
 

@@ -22,7 +22,7 @@ from app.backbones.graph import CONTEXT, STEPS, Graph
 log = logging.getLogger(__name__)
 
 # Raise this with any change to what a family draws, so that cached graphs are rebuilt.
-GRAPH_VERSION = 3
+GRAPH_VERSION = 4
 # The mean move of a quantile that int8 may cause, in deviations of the context.
 INT8_TOLERANCE = 0.015
 # A session's thread count is fixed, so yielding cores takes a second copy of the weights.
