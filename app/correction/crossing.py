@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, ndtr
 
-from app.arrays import Floats
+from app.arrays import Bools, Floats
 from app.correction.quantiles import BAND, probit_of
 
 # Independent steps have a novelty of 1. More is possible where the quantiles are too narrow.
@@ -29,9 +29,11 @@ class Steps:
     features: Floats  # [query, step, feature]
 
 
-def describe(quantiles: Floats, *, last: Floats, thresholds: Floats, below: bool) -> Steps:
-    sign = 1 if below else -1
-    deviate = sign * probit_of(quantiles, thresholds[:, None], inclusive=not below)
+def describe(quantiles: Floats, *, last: Floats, thresholds: Floats, below: Bools | bool) -> Steps:
+    # To be above a threshold is to be below it in the mirror image, as LEVELS are symmetric.
+    sign = np.where(below, 1, -1)
+    quantiles = np.where(sign[..., None, None] > 0, quantiles, -quantiles[:, ::-1])
+    deviate = probit_of(quantiles, (sign * thresholds)[:, None])
     chance = ndtr(deviate)
     hazard = -np.log1p(-np.minimum(chance, 1 - 1e-9))
     hazard[:, 0] = 0
@@ -62,7 +64,7 @@ def describe(quantiles: Floats, *, last: Floats, thresholds: Floats, below: bool
 
 def novelty(features: Floats, weights: Floats) -> Floats:
     """The share of each step's hazard that earlier steps have not already counted."""
-    return MOST_NOVELTY * expit(features @ weights)
+    return MOST_NOVELTY * expit(np.matvec(features, weights))
 
 
 def at_any_time(chance: Floats, added_hazard: Floats) -> Floats:
@@ -81,14 +83,15 @@ class Crossing:
     above: tuple[float, ...] = DEFAULT_WEIGHTS
 
     def chances(
-        self, quantiles: Floats, *, last: Floats, thresholds: Floats, below: bool
+        self, quantiles: Floats, *, last: Floats, thresholds: Floats, below: Bools | bool
     ) -> tuple[Floats, Floats]:
         """The chances [query, step] of being strictly beyond: at the step, and at any up to it.
 
-        `quantiles` are [query, LEVELS, step]; `last` and `thresholds` are [query].
+        `quantiles` are [query, LEVELS, step]; `last`, `thresholds` and `below` are [query].
         """
         steps = describe(quantiles, last=last, thresholds=thresholds, below=below)
-        share = novelty(steps.features, np.array(self.below if below else self.above))
+        weights = np.where(np.asarray(below)[..., None], self.below, self.above)
+        share = novelty(steps.features, weights)
         return steps.chance, at_any_time(steps.chance, steps.hazard * share)
 
     def to_files(self) -> dict[str, bytes]:

@@ -21,6 +21,8 @@ from app.timeline import rfc3339
 DIGITS = 6
 SHOWN_FACTS = ("status", "last_observed", "observed_fraction", "corrected_steps")
 
+Threshold = tuple[str, float]  # "below" or "above", and a value
+
 
 @dataclass(frozen=True)
 class Forecast:
@@ -46,18 +48,24 @@ class Forecast:
         digest = hashlib.blake2b(asked + self.served.tobytes(), digest_size=8).digest()
         return int.from_bytes(digest, signed=True)
 
-    def chances(
-        self, thresholds: list[float], *, below: bool, frozen: bool = False
-    ) -> tuple[Floats, Floats]:
-        """[threshold, step]: of being beyond each at the step, and at any time up to it."""
+    @property
+    def thresholds(self) -> list[Threshold]:
+        stated = self.facts["thresholds"]
+        return [(direction, value) for direction in stated for value in stated[direction]]
+
+    def chances(self, thresholds: list[Threshold], *, frozen: bool = False) -> Floats:
+        """[threshold, 2, step]: of being beyond each at the step, and at any time up to it."""
+        if not thresholds:
+            return np.zeros((0, 2, self.served.shape[1]))
         kind = "frozen" if frozen or self.method == "frozen" else "served"
         quantiles = self.frozen if frozen else self.served
-        return Crossing(**self.facts["crossings"][kind]).chances(
+        both = Crossing(**self.facts["crossings"][kind]).chances(
             np.broadcast_to(quantiles, (len(thresholds), *quantiles.shape)),
             last=np.full(len(thresholds), self.facts["last"]),
-            thresholds=np.array(thresholds),
-            below=below,
+            thresholds=np.array([value for _, value in thresholds]),
+            below=np.array([direction == "below" for direction, _ in thresholds]),
         )
+        return np.stack(both, axis=1)
 
 
 def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]:
@@ -94,12 +102,9 @@ def _curves(quantiles: Floats, facts: dict[str, Any], decimals: int | None) -> l
 
 
 def _thresholds(forecast: Forecast) -> list[dict[str, Any]]:
-    shown = []
-    for direction, values in forecast.facts["thresholds"].items():
-        if values:
-            chances = np.round(forecast.chances(values, below=direction == "below"), 4)
-            shown += [
-                {"value": value, "direction": direction, "at_step": at_step, "by_step": by_step}
-                for value, at_step, by_step in zip(values, *chances, strict=True)
-            ]
-    return shown
+    thresholds = forecast.thresholds
+    chances = forecast.chances(thresholds).round(4)
+    return [
+        {"value": value, "direction": direction, "at_step": at_step, "by_step": by_step}
+        for (direction, value), (at_step, by_step) in zip(thresholds, chances, strict=True)
+    ]

@@ -38,8 +38,8 @@ def score(forecast: Forecast, truth: Floats, spec: Spec, candidate: Floats | Non
         steps = candidate.shape[1]
         card[8, :steps] = candidate_miss(candidate, truth[:steps])
     if spec.unit:
-        low = [glucose.LOW / spec.to_mg_dl]
-        card[9:] = [forecast.chances(low, below=True, frozen=flag)[1][0] for flag in (False, True)]
+        low = [("below", glucose.LOW / spec.to_mg_dl)]
+        card[9:] = [forecast.chances(low, frozen=flag)[0, 1] for flag in (False, True)]
     return card.clip(-1e38, 1e38).astype("<f4").tobytes()
 
 

@@ -109,13 +109,9 @@ def _published(spec: Spec, schedule: Schedule, forecast: Forecast) -> dict[str, 
     steps = [lead // spec.step - 1 for lead in spec.leads]
     levels = ((1 - schedule.band) / 2, 0.5, (1 + schedule.band) / 2)
     lower, median, upper = at_levels(forecast.served[:, steps], levels).tolist()
-    chances = []
-    for direction, values in forecast.facts["thresholds"].items():
-        if values := sorted(set(values)):
-            both = np.array(forecast.chances(values, below=direction == "below"))[:, :, steps]
-            chances += [
-                [direction, *each] for each in zip(values, *both.round(4).tolist(), strict=True)
-            ]
+    thresholds = list(dict.fromkeys(forecast.thresholds))
+    at_leads = forecast.chances(thresholds)[:, :, steps].round(4).tolist()
+    chances = [[*threshold, *both] for threshold, both in zip(thresholds, at_leads, strict=True)]
     return {
         "leads": spec.leads,
         "lower": lower,
