@@ -11,6 +11,7 @@ from app.arrays import Bools, Ints
 
 DAY = 86_400
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+CLOCK_SKEW_SECONDS = 60
 
 # A steady sensor's reading may lie this share of a step outside its slot.
 SLACK = 0.25
@@ -35,8 +36,14 @@ def rfc3339(seconds: int) -> str:
 
 def utc_offset(timezone: str, seconds: int) -> int:
     """Seconds that local time is ahead of UTC at a moment."""
-    offset = to_datetime(seconds).astimezone(ZoneInfo(timezone)).utcoffset()
+    name, _, moved = timezone.partition(" ")
+    offset = to_datetime(seconds - int(moved or 0)).astimezone(ZoneInfo(name)).utcoffset()
     return int(offset.total_seconds()) if offset else 0
+
+
+def moved_zone(timezone: str, seconds: int) -> str:
+    """The zone of readings that were moved so much later, with their changes of the clock."""
+    return f"{timezone} {seconds}"
 
 
 def clock_change(timezone: str, seconds: int, *, within: int) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """What segments would do to their series. A draft is then saved, or only forecast from."""
 
-import hashlib
 import math
 import secrets
 import time
@@ -11,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
-from app import limits
 from app.arrays import Floats, Ints
-from app.errors import TooLarge
 from app.formats.counters import rates
 from app.service.collection import Collection
 from app.service.merge import AROUND, NO_SOURCE, Readings, cells_of, merge, slots_of
 from app.service.segments import Segment, check_segments
+from app.service.sources import ranks, source_of
 from app.store import blocklist, blocks
 from app.store import series as series_store
 from app.store.blocks import BLOCK, Block
@@ -78,7 +76,7 @@ def draw_up(
         sets_slot = segment.times is None and not counter
         source = NO_SOURCE
         if (segment.source or not sets_slot) and len(seen := times[~np.isnan(segment.values)]):
-            source = _source_of(series, segment.source or "", int(seen.min()))
+            source = source_of(series, segment.source or "", seen, step=step * 1000)
         member = members.setdefault(series.name, len(members))
         parts.append((times, segment.values, (member, source, sets_slot, arrival, counter)))
     draft.after = {name: draft.after[name] for name in members}
@@ -144,26 +142,6 @@ def _rates(draft: Draft, member: Ints, times: Ints, totals: Floats) -> Floats:
     return per_second
 
 
-def _source_of(series: Series, name: str, first_time: int) -> int:
-    # A source is often a serial number, so only its digest is kept.
-    digest = hashlib.sha256(f"{series.nonce}{name}".encode()).hexdigest()[:12] if name else ""
-    for index, (known, first) in enumerate(series.sources):
-        if known == digest:
-            if first_time < first:
-                series.sources = series.sources.copy()
-                series.sources[index] = (digest, first_time)
-            return index
-    if len(series.sources) >= limits.MAX_SOURCES:
-        raise TooLarge(f"Series {series.name!r} is at its limit of {limits.MAX_SOURCES} sources.")
-    series.sources = [*series.sources, (digest, first_time)]
-    return len(series.sources) - 1
-
-
-def _ranks(sources: Sequence[tuple[str, int]]) -> Ints:
-    """The source that began last ranks highest."""
-    return np.argsort([first for _, first in sources], kind="stable").argsort()
-
-
 def _merge_into(
     draft: Draft,
     connection: Connection,
@@ -194,7 +172,7 @@ def _merge_into(
             load,
             step=step,
             aggregate=collection.spec.aggregate,
-            source_ranks={i: _ranks(s.sources) for i, s in enumerate(members) if s.sources[1:]},
+            source_ranks={i: ranks(s.sources) for i, s in enumerate(members) if s.sources[1:]},
             revisit=np.concatenate([_reordered(draft, connection), before_gaps]),
             edge_of=lambda i: _edge(draft.before[members[i].name]),
         )
@@ -239,7 +217,7 @@ def _reordered(draft: Draft, connection: Connection) -> Ints:
     numbers: list[Ints] = [np.zeros(0, np.int64)]
     for member, (name, series) in enumerate(draft.after.items()):
         was = draft.before[name].sources if name in draft.before else []
-        if len(was) > 1 and (_ranks(was) != _ranks(series.sources[: len(was)])).any():
+        if len(was) > 1 and (ranks(was) != ranks(series.sources[: len(was)])).any():
             stored = np.array(blocks.numbers_of(connection, series.key), np.int64)
             numbers.append(cells_of(member, stored * BLOCK) // BLOCK)
     return np.concatenate(numbers)

@@ -19,8 +19,7 @@ from app.service.draft import Draft
 from app.service.segments import Segment, check_id, check_series_count, check_unit
 from app.service.spec import Thresholds
 from app.store.series import Series
-
-CLOCK_SKEW_SECONDS = 60
+from app.timeline import CLOCK_SKEW_SECONDS
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,7 @@ class Target:
     origin: int  # a slot
     start: int  # the origin in Unix seconds
     history: Floats
+    is_overtaken: bool = False  # readings that are newer than the request's had already come
 
     @property
     def name(self) -> str | None:
@@ -113,9 +113,15 @@ def resolve(
         if series is None or series.is_empty:
             return InvalidInput(f"Series {name!r} has no observed value.")
         history_before = partial(service.histories.before, connection, collection, draft, name)
-        origin = _next_slot(collection, series, history_before) if end is None else end
-        history = history_before(origin)
-        target = Target(series, origin, collection.time_of(series, origin), history)
+        if end is None:
+            origin = _next_slot(collection, series, history_before)
+        elif isinstance(query, Segment) and query.times is not None:
+            origin = _short_of_strays(collection, series, history_before, end)
+        else:
+            origin = end
+        start, history = collection.time_of(series, origin), history_before(origin)
+        is_overtaken = _has_newer(collection, series, history_before, origin)
+        target = Target(series, origin, start, history, is_overtaken)
     if np.isnan(target.history[-frame.context :]).all():
         subject = f"Series {target.series.name!r}" if target.series else "The window"
         return InvalidInput(f"{subject} has no observed value in its last {frame.context} steps.")
@@ -132,6 +138,20 @@ def _next_slot(
         if np.isnan(history[-1]) and len(observed := np.flatnonzero(~np.isnan(history))):
             return ahead + 2 - len(history) + int(observed[-1])
     return series.last_slot + 1
+
+
+def _short_of_strays(
+    collection: Collection, series: Series, history_before: Callable[[int], Floats], end: int
+) -> int:
+    present = _next_slot(collection, series, history_before)
+    return present if present < end <= series.last_slot + 1 else end
+
+
+def _has_newer(
+    collection: Collection, series: Series, history_before: Callable[[int], Floats], origin: int
+) -> bool:
+    stop = min(series.last_slot, collection.slot_at(series, time.time())) + 1
+    return origin < stop and not np.isnan(history_before(stop)[origin - stop :]).all()
 
 
 def run_backbone(

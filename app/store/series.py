@@ -13,6 +13,8 @@ from app.store import blocks
 from app.store.database import chunked
 from app.store.tables import series as table
 
+Source = tuple[str, int, int]  # a digest, and the first and last time of its newest run, in ms
+
 
 @dataclass(slots=True)
 class Series:
@@ -26,7 +28,7 @@ class Series:
     last_slot: int  # before `first_slot` while the series is empty
     closed_slot: int  # the newest slot known to be complete, whatever the clock says
     timezone: str | None = None
-    sources: list[tuple[str, int]] = field(default_factory=list)  # digest, and first time in ms
+    sources: list[Source] = field(default_factory=list)
     last_counter: tuple[int, float] | None = None  # a counter's newest time and raw value
     unfilled_slot: int | None = None  # the oldest slot that has changed since the last backfill
     filling_slot: int | None = None  # the same, once a backfill has taken it on and until it ends

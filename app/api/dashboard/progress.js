@@ -44,7 +44,8 @@ function fitStep({ corrector, memory }, { job, due, backfilling }) {
 function shortfall({ step: slot }, { slots_to_fit: wanted }) {
   return (
     `A first fit needs about ${duration(wanted * slot)} of readings from one series, or less ` +
-    "from each of several. Add more history, or set a shorter horizon."
+    "from each of several. Add more history, or set a shorter horizon. Readings that come less " +
+    `often than every ${duration(2 * slot)} need a collection with a longer step.`
   );
 }
 

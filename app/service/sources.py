@@ -1,0 +1,77 @@
+"""The sensors that a series' readings come from, and which of them wins where two overlap.
+
+Times are milliseconds from the series' slot 0.
+"""
+
+import hashlib
+import time
+
+import numpy as np
+
+from app import limits
+from app.arrays import Ints
+from app.errors import TooLarge
+from app.store.series import Series, Source
+from app.timeline import CLOCK_SKEW_SECONDS, DAY, REACH
+
+# A clock that was reset dates readings years back. Those must not make a new sensor seem old.
+LONGEST_SILENCE = 90 * DAY * 1000
+# The digest and first time of what a source sent before its clock was set back. It ranks lowest.
+SET_BACK, LONG_AGO = "set back", -(2**62)
+# Two senders with different clocks under one name would otherwise make a source at every turn.
+MOST_SET_BACKS = 16
+
+
+def source_of(series: Series, name: str, times: Ints, *, step: int) -> int:
+    """Take note of a source's readings, and give its place among the series'. `step` is in ms."""
+    # A source is often a serial number, so only its digest is kept.
+    digest = hashlib.sha256(f"{series.nonce}{name}".encode()).hexdigest()[:12] if name else ""
+    silence = max(LONGEST_SILENCE, REACH * step)
+    first, last = _newest_run(times, silence)
+    sources = series.sources = series.sources.copy()
+    for index, known in enumerate(sources):
+        if known[0] != digest:
+            continue
+        began, reached = known[1], known[-1]  # a stored row may have only the first time
+        if _was_set_back(series, reached=reached, newest=last, step=step):
+            sources[index] = (SET_BACK, LONG_AGO, reached)
+            break
+        if first > reached + silence:
+            sources[index] = (digest, first, last)
+        elif last >= began - silence:
+            sources[index] = (digest, min(first, began), max(last, reached))
+        return index
+    if len(sources) >= limits.MAX_SOURCES:
+        raise TooLarge(f"Series {series.name!r} is at its limit of {limits.MAX_SOURCES} sources.")
+    sources.append((digest, first, last))
+    return len(sources) - 1
+
+
+def _newest_run(times: Ints, silence: int) -> tuple[int, int]:
+    first, last = int(times.min()), int(times.max())
+    if last - first > silence:
+        times = np.sort(times)
+        first = int(times[1:][np.diff(times) > silence].max(initial=first))
+    return first, last
+
+
+def _was_set_back(series: Series, *, reached: int, newest: int, step: int) -> bool:
+    """Whether a source that has dated readings well ahead of our clock now agrees with it."""
+    now, near = (time.time() - series.phase) * 1000, step + CLOCK_SKEW_SECONDS * 1000
+    if reached <= max(now, newest) + near or abs(newest - now) > near:
+        return False
+    return sum(source[0] == SET_BACK for source in series.sources) < MOST_SET_BACKS
+
+
+def ranks(sources: list[Source]) -> Ints:
+    """The source that began last ranks highest."""
+    return np.argsort([source[1] for source in sources], kind="stable").argsort()
+
+
+def is_misdated(series: Series, slot: int, *, step: int) -> bool:
+    """Whether only a clock that has since been set back reaches a slot. `step` is in ms."""
+    wrong = [source[2] for source in series.sources if source[0] == SET_BACK]
+    if not wrong:
+        return False
+    right = max(source[-1] for source in series.sources if source[0] != SET_BACK)
+    return right < (slot - 0.5) * step <= max(wrong)
