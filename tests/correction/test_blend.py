@@ -95,7 +95,7 @@ def test_when_weekends_are_quiet_then_kindred_days_are_of_the_same_kind(day, lev
 
 
 @pytest.mark.parametrize("name", ["last_days", "many_days", "like_days", "daily_autoregression"])
-@pytest.mark.parametrize("hours_later", [2, 23, 30, 200, 500])
+@pytest.mark.parametrize("hours_later", [0, 2, 23, 30, 200, 500])
 @pytest.mark.parametrize("change", ["2026-03-29T01:00Z", "2026-10-25T01:00Z"])
 def test_when_the_clock_has_changed_then_the_days_experts_keep_to_it(change, hours_later, name):
     origin = int(datetime.fromisoformat(change).timestamp()) + 3600 * hours_later

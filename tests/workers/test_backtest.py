@@ -6,8 +6,9 @@ import pytest
 from app.correction.intervals import gain_interval
 from app.correction.quantiles import MEDIAN
 from app.errors import InvalidInput
+from app.formats.dataset import Dataset, SeriesReadings
 from app.service.spec import parse_spec
-from app.timeline import DAY
+from app.timeline import DAY, utc_offset
 from tests.backtests import PLAN, dataset, instant_models, run  # noqa: F401
 from tests.scenes import HORIZON, START, STEP, wave
 from workers import stored_examples
@@ -51,6 +52,17 @@ def test_when_people_were_recorded_apart_then_all_are_tested_and_servers_are_not
     people = dataset(wave(3000), wave(3000), profile="cgm", days_apart=100)
     assert list(Stream(people, None).shifts.values()) == [0, -100 * DAY * 1000]
     assert not any(Stream(replace(people, profile="cloud"), None).shifts.values())
+
+
+def test_when_people_are_moved_then_each_keeps_their_own_summer_time():
+    hours = 3_600_000 * np.arange(240)
+    autumn, summer = 1_761_000_000_000 + hours, 1_784_000_000_000 + hours
+    people = [SeriesReadings(name, t, np.ones(240)) for name, t in [("a", autumn), ("b", summer)]]
+    stream = Stream(Dataset("long", 3600, None, "cgm", people, {}), None, timezone="Europe/Berlin")
+    [[first, moved]] = stream.until(np.inf)
+    assert first.timezone is None
+    assert {utc_offset("Europe/Berlin", t // 1000) for t in moved.times.tolist()} == {3600, 7200}
+    assert {utc_offset(moved.timezone, t // 1000) for t in moved.times.tolist()} == {7200}
 
 
 def test_when_half_is_the_test_then_windows_start_all_over_the_second_half():

@@ -82,7 +82,7 @@ def backtest(
     if rival:
         stream, questions = Stream(dataset, int(rival.moments.min()) / 1000), rival.questions()
     else:
-        stream = Stream(dataset, plan.test_start, plan.test_share)
+        stream = Stream(dataset, plan.test_start, plan.test_share, timezone=plan.timezone)
         questions = stream.questions(
             step=spec.step, horizon=spec.horizon, most_windows=plan.windows
         )

@@ -10,7 +10,7 @@ from app.arrays import Ints
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset
 from app.service.segments import Segment
-from app.timeline import DAY, rfc3339
+from app.timeline import DAY, moved_zone, rfc3339
 
 TEST_SHARE = 0.1
 DAY_MS = DAY * 1000
@@ -22,7 +22,12 @@ class Stream:
     """Times are Unix milliseconds."""
 
     def __init__(
-        self, dataset: Dataset, test_start: float | None, test_share: float = TEST_SHARE
+        self,
+        dataset: Dataset,
+        test_start: float | None,
+        test_share: float = TEST_SHARE,
+        *,
+        timezone: str = "UTC",
     ) -> None:
         """`test_start` is in Unix seconds. Without one, about `test_share` follows the cut."""
         times: dict[str, list[Ints]] = {}
@@ -42,6 +47,7 @@ class Stream:
             self.cut = int(np.median(list(cuts.values())))
         self.times = {name: times + self.shifts[name] for name, times in self.times.items()}
         self._series = [replace(s, times=s.times + self.shifts[s.id]) for s in dataset.series]
+        self._zones = {n: moved_zone(timezone, ms // 1000) for n, ms in self.shifts.items() if ms}
         self._sent = [0] * len(self._series)
 
     def until(self, moment: float) -> Iterator[list[Segment]]:
@@ -53,10 +59,9 @@ class Stream:
             for start in range(self._sent[place], stop, PIECE):
                 part = slice(start, min(start + PIECE, stop))
                 values, times = series.values[part], series.times[part]
+                zone = self._zones.get(series.id)
                 request.append(
-                    Segment(
-                        series.id, values, times=times, source=series.source, counter=series.counter
-                    )
+                    Segment(series.id, values, None, times, zone, series.source, series.counter)
                 )
                 size += len(values)
                 if size >= PIECE or len(request) == limits.MAX_SERIES_A_REQUEST:

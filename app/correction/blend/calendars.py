@@ -31,7 +31,10 @@ class Calendar:
         change = len(values) - self.since_change
         if not self.set_forward or change <= 0:
             return values
-        return np.concatenate([values[: max(change + self.set_forward, 0)], values[change:]])
+        before, after = np.split(values, [change])
+        if self.set_forward > 0:
+            return np.concatenate([before, before[-self.set_forward :], after])
+        return np.concatenate([before[: self.set_forward], after])
 
 
 def calendars_of(queries: Queries) -> list[Calendar]:
