@@ -151,7 +151,7 @@ def _try_prior(
     examples: Examples, first: Selection, spec: Spec
 ) -> tuple[FittedMethod, Selection] | None:
     """A few held-out windows can prove nothing. The prior has seen none, so all can judge it."""
-    if "blend" not in first.verdicts or "blend" in (first.choice, *first.vetoed):
+    if "blend" not in TRAINERS or "blend" in (first.choice, *first.vetoed):
         return None
     sample = examples.take(at_most(np.arange(len(examples)), MOST_HELD_OUT))
     untrained: Trained = resolve_name(TRY_PRIOR)(sample)

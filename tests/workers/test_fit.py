@@ -82,6 +82,17 @@ def test_when_few_windows_are_held_out_for_every_method_then_all_judge_the_prior
 
 
 @pytest.mark.sqlite_only
+def test_when_windows_are_too_few_to_train_every_method_then_its_prior_is_still_tried(
+    service, monkeypatch
+):
+    monkeypatch.setattr("workers.training.blend.FEWEST_TO_FIT", 1000)
+    create(service)
+    send(service, stepped("a", wave(140, period=11)))
+    report = fit_now(service)["corrector"]
+    assert (report["method"], report["uses_prior"]) == ("blend", True)
+
+
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("other", ["shapes", "experts"])
 def test_when_a_stored_blend_is_outdated_then_frozen_serves_until_every_method_is_refitted(
     service, monkeypatch, other
