@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -175,7 +176,9 @@ class _Reader:
         wall = ms[~zoned]
         if self.options.timezone:
             ms[~zoned] = clocks.in_zone(wall, self.options.timezone)
-        elif (moved := clocks.without_zone(wall)) is not wall:
+            return ms
+        _refuse_local_times_ahead(wall)
+        if (moved := clocks.without_zone(wall)) is not wall:
             ms[~zoned] = moved
             self.contents.notes.append(CLOCKS_WENT_BACK)
         return ms
@@ -233,6 +236,17 @@ def _distinct(batch: Batch, columns: tuple[int, ...]) -> tuple[list[tuple[str, .
 def tidy(name: str) -> str:
     """Names that look the same are the same series."""
     return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip("\0")
+
+
+def _refuse_local_times_ahead(wall: Ints) -> None:
+    """A fresh export from east of Greenwich runs up to now and on, if it is taken for UTC."""
+    ahead = wall - time.time() * 1000
+    # One reading that far ahead is a stray, and tells nothing of the zone.
+    if np.count_nonzero(ahead > clocks.HOUR / 2) > 1 and ahead.max() < 15 * clocks.HOUR:
+        raise InvalidInput(
+            f"its times state no zone, and as UTC they run {ahead.max() / clocks.HOUR:.1f} hours "
+            "ahead of the clock: pass --timezone, such as Europe/Berlin, or UTC if they are right"
+        )
 
 
 def _refuse_mixture(times: Ints, values: Floats) -> None:
