@@ -212,8 +212,27 @@ def test_when_a_blend_is_saved_and_loaded_then_it_answers_the_same(blend, exampl
 
 def test_when_a_series_rests_at_one_value_then_the_outer_bands_hold_that_value():
     history = np.where(np.arange(2000) % 500 < 40, 0.9, 0.3)
-    queries = ask(FRAME, [history[:1800]])
+    queries = ask(FRAME, [history[:1560]])
     queries.frozen[:] = 0.3001 + (queries.frozen - 0.3) / 1e6
     quantiles = Blend(prior()).correct(queries, Memory(FRAME)).quantiles[0]
     assert (quantiles[1] < 0.3).all()
     assert (quantiles[-2] > 0.3).all()
+
+
+@pytest.mark.parametrize(
+    ("place", "size", "widest"), [(100, 2**32, 4), (100, 1e7, 4), (slice(300), 5e4, 100)]
+)
+def test_when_the_older_record_dwarfs_today_then_the_bands_stay_narrow(blend, place, size, widest):
+    history = np.random.default_rng(1).normal(50, 1, 1000)
+    history[place] = size
+    away = np.abs(blend.correct(ask(FRAME, [history]), Memory(FRAME)).quantiles[0] - 50)
+    assert away[2:-2].max() < 3
+    assert away.max() < widest
+
+
+def test_when_a_daily_job_dwarfs_the_context_then_only_its_steps_are_moved(blend):
+    frame, noise = Frame(300, 64, 16), np.random.default_rng(0).normal(100, 1, 4048)
+    values = noise + 1e9 * (np.arange(4048) % 288 // 4 == 2)
+    medians = blend.correct(ask(frame, [values[:4032]]), Memory(frame)).quantiles[0, MEDIAN]
+    assert (medians[9:11] > 1e6).all()
+    assert np.abs(np.delete(medians, range(8, 12)) - 100).max() < 2

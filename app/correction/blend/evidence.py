@@ -32,13 +32,15 @@ class Evidence:
     clock: Floats  # [query, feature, step]
     window: Floats  # [query, feature]
     unit: Floats  # [query]: float64
+    blur: Floats  # [query]: by how much the record's swings have made the unit too coarse
     reach: Floats  # [query]: the record's mean distance from its newest value
     usable: Bools  # [query]: the record varies and is long enough
 
 
 def gather(queries: Queries) -> Evidence:
     count, frame = len(queries), queries.frame
-    records, anchor, unit, usable = normalize(queries)
+    spread = (queries.frozen[:, -3] - queries.frozen[:, 2]).mean(axis=1) / 2.56
+    records, anchor, unit, usable = normalize(queries, spread)
     median = (queries.frozen[:, MEDIAN] - anchor[:, None]) / unit[:, None]
     median = median.clip(-FARTHEST, FARTHEST).astype(np.float32)
     frozen = (queries.frozen - queries.frozen[:, MEDIAN, None]) / unit[:, None, None]
@@ -53,7 +55,9 @@ def gather(queries: Queries) -> Evidence:
     for row, (record, calendar) in enumerate(zip(records, calendars_of(queries), strict=True)):
         filled = read_record(record, frame, calendar, samples[row, 1:], hindcasts[row, 1:])
         kernels.describe(filled, traits[row])
-        reach[row] = np.abs(filled).mean()
+        # An outlier or another level from before the context says nothing of today's bands.
+        distances = np.abs(filled)
+        reach[row] = min(distances.mean(), distances[-frame.context :].mean())
         latest[row] = filled.take(len(filled) - 1 - SHAPE_LAGS, mode="clip")
     samples[:, 0] = frozen[:, FROZEN_ROWS]
     samples[:, 1:] -= median[:, None, None]
@@ -64,12 +68,12 @@ def gather(queries: Queries) -> Evidence:
     shape = np.tile(np.log([frame.step / 300, frame.horizon / 64]) / 2, (count, 1))
     window = np.column_stack([latest, deviation, length, shape, *traits.swapaxes(0, 1)])
     clock, window = read_clock(queries), window.astype(np.float32)
-    return Evidence(samples, hindcasts, frozen, clock, window, unit, reach, usable)
+    blur = np.maximum(unit - spread, 0)
+    return Evidence(samples, hindcasts, frozen, clock, window, unit, blur, reach, usable)
 
 
-def normalize(queries: Queries) -> tuple[list[Floats], Floats, Floats, Bools]:
+def normalize(queries: Queries, spread: Floats) -> tuple[list[Floats], Floats, Floats, Bools]:
     """Each record less its newest value, in units of the frozen forecast's mean spread."""
-    spread = (queries.frozen[:, -3] - queries.frozen[:, 2]).mean(axis=1) / 2.56
     anchor, unit = np.zeros(len(queries)), np.ones(len(queries))
     usable = np.zeros(len(queries), bool)
     records = []

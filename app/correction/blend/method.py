@@ -34,6 +34,10 @@ def propose(weights: network.Weights, queries: Queries, evidence: Evidence) -> P
     ops, inputs, unit = network.Ops(), network.encode(evidence), evidence.unit
     moves = network.forecast(ops, weights, network.read_window(ops, weights, inputs.window), inputs)
     quantiles = queries.frozen[:, MEDIAN, None] + unit[:, None, None] * moves
+    # One huge reading coarsens the unit for weeks. Moves that are lost in it are only noise.
+    blur = evidence.blur[:, None, None]
+    moved = quantiles - queries.frozen
+    quantiles = queries.frozen + (moved - moved.clip(-blur, blur))
     return Proposal(quantiles, unit * evidence.reach, evidence.usable)
 
 
