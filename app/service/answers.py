@@ -11,6 +11,7 @@ import numpy as np
 from app.arrays import Floats
 from app.correction.crossing import Crossing
 from app.correction.quantiles import at_levels
+from app.correction.resting import with_departures
 from app.service.forecast_ids import forecast_id
 from app.store.forecasts import ForecastRow
 from app.store.packing import unpack_quantiles
@@ -59,13 +60,17 @@ class Forecast:
             return np.zeros((0, 2, self.served.shape[1]))
         kind = "frozen" if frozen or self.method == "frozen" else "served"
         quantiles = self.frozen if frozen else self.served
+        values = np.array([value for _, value in thresholds])
+        if habits := self.facts.get("habits"):
+            of_threshold = dict(zip(self.thresholds, habits, strict=True))
+            values, share, onsets = np.array([of_threshold[each] for each in thresholds]).T
         both = Crossing(**self.facts["crossings"][kind]).chances(
             np.broadcast_to(quantiles, (len(thresholds), *quantiles.shape)),
             last=np.full(len(thresholds), self.facts["last"]),
-            thresholds=np.array([value for _, value in thresholds]),
+            thresholds=values,
             below=np.array([direction == "below" for direction, _ in thresholds]),
         )
-        return np.stack(both, axis=1)
+        return np.stack(with_departures(*both, share, onsets) if habits else both, axis=1)
 
 
 def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from app.arrays import Floats
 from app.correction.quantiles import within_bounds
+from app.correction.resting import habits
 from app.correction.windows import Queries
 from app.errors import AftercastError
 from app.service.answers import Forecast
@@ -19,6 +20,7 @@ from app.service.core import Service
 from app.service.correcting import Corrected, correct, uncorrected, warm_readings
 from app.service.learned import Learned
 from app.service.sources import is_misdated
+from app.service.spec import Thresholds
 from app.service.targets import ForecastRequest, Target, as_queries, run_backbone
 from app.timeline import is_legal, rfc3339
 
@@ -121,6 +123,7 @@ def _forecast(
     gate = float(correction.gate[row])
     thresholds = request.thresholds or collection.spec.thresholds_of(target.name)
     facts = _freshness(collection, target) | {
+        "habits": _habits(collection, target, thresholds),
         "asked": request.method,
         "start": target.start,
         "corrected_steps": min(horizon, frame.horizon) * applied,
@@ -138,6 +141,18 @@ def _forecast(
     }
     method = corrected.method if applied else "frozen"
     return Forecast(target.series, target.origin, target.start, method, frozen, served, facts)
+
+
+def _habits(collection: Collection, target: Target, thresholds: Thresholds) -> list[list[float]]:
+    """One for each threshold, or none where they would change nothing."""
+    values = [*thresholds.below, *thresholds.above]
+    # Glucose does not rest, and its chances are calibrated as the quantiles give them.
+    if not values or collection.spec.unit:
+        return []
+    below = [place < len(thresholds.below) for place in range(len(values))]
+    found = habits(target.history[-collection.frame.context :], values, below)
+    is_plain = all(habit == (value, 0, 0) for habit, value in zip(found, values, strict=True))
+    return [] if is_plain else [list(habit) for habit in found]
 
 
 def stale_seconds(step: int) -> int:
