@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Bools, Floats
 
 # A series rests on a threshold that is this share of its context, or of its newest readings.
 ON_THRESHOLD, NEWEST = 0.2, 16
@@ -27,9 +27,9 @@ class Habit(NamedTuple):
 def habits(context: Floats, thresholds: list[float], below: list[bool]) -> list[Habit]:
     values = context[~np.isnan(context)]
     middle = np.partition(values, len(values) // 2)[len(values) // 2]
-    rests = np.count_nonzero(values == middle) >= AT_REST * len(values)
+    rests = _share(values == middle) >= AT_REST
     return [
-        _habit(values, threshold, -1 if is_below else 1, rests=bool(rests))
+        _habit(values, threshold, -1 if is_below else 1, rests=rests)
         for threshold, is_below in zip(thresholds, below, strict=True)
     ]
 
@@ -37,7 +37,7 @@ def habits(context: Floats, thresholds: list[float], below: list[bool]) -> list[
 def _habit(values: Floats, threshold: float, sign: int, *, rests: bool) -> Habit:
     excess = sign * (values - threshold)
     beyond, on = excess > 0, excess == 0
-    if not on.all() and any(part.sum() >= ON_THRESHOLD * len(part) for part in (on, on[-NEWEST:])):
+    if not on.all() and max(_share(on), _share(on[-NEWEST:])) >= ON_THRESHOLD:
         departures = excess[beyond] if beyond.any() else -excess[~on]
         threshold += sign * float(np.quantile(departures, 0.1)) / 2
     if not rests:
@@ -45,6 +45,11 @@ def _habit(values: Floats, threshold: float, sign: int, *, rests: bool) -> Habit
     within = ~beyond[:-1]
     onsets = (within & beyond[1:]).sum() / max(int(within.sum()), 1)
     return Habit(threshold, float(beyond.mean()), float(onsets))
+
+
+def _share(flags: Bools) -> float:
+    """One of a very few readings is no habit."""
+    return int(np.count_nonzero(flags)) / max(len(flags), NEWEST)
 
 
 def with_departures(
