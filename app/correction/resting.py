@@ -14,6 +14,8 @@ from app.arrays import Bools, Floats
 ON_THRESHOLD, NEWEST = 0.2, 16
 # Only with this share on one value do past departures tell more than the quantiles do.
 AT_REST = 0.5
+# Departures have stopped, or slowed, if their rate would have put more in the present quiet run.
+MOST_MISSED = 2
 
 
 class Habit(NamedTuple):
@@ -39,12 +41,15 @@ def _habit(values: Floats, threshold: float, sign: int, *, rests: bool) -> Habit
     beyond, on = excess > 0, excess == 0
     if not on.all() and max(_share(on), _share(on[-NEWEST:])) >= ON_THRESHOLD:
         departures = excess[beyond] if beyond.any() else -excess[~on]
-        threshold += sign * float(np.quantile(departures, 0.1)) / 2
+        # A departure that is under way must count, however small it is beside earlier ones.
+        small = excess[-NEWEST:][beyond[-NEWEST:]].min(initial=np.quantile(departures, 0.1))
+        threshold += sign * float(small) / 2
     if not rests:
         return Habit(threshold)
     within = ~beyond[:-1]
     onsets = (within & beyond[1:]).sum() / max(int(within.sum()), 1)
-    return Habit(threshold, float(beyond.mean()), float(onsets))
+    quiet = max(int(beyond[::-1].argmax()), 1)
+    return Habit(threshold, float(beyond.mean()), float(min(onsets, MOST_MISSED / quiet)))
 
 
 def _share(flags: Bools) -> float:

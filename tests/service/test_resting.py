@@ -65,6 +65,15 @@ def test_when_a_target_is_down_then_it_is_below_its_threshold(service):
     assert chances(service, [1] * 497 + [0] * 3, "below", 1) == (1, 1)
 
 
+def test_when_a_small_departure_follows_a_long_outage_then_it_counts(service):
+    values = [10] * 200 + [0] * 100 + [10] * 202 + [9] * 10
+    assert chances(service, values, "below", 10) == (1, 1)
+
+
+def test_when_flapping_ended_long_ago_then_it_is_hardly_expected(service):
+    assert chances(service, [1, 0, 0, 0] * 50 + [0] * 312, "above", 0.5)[1] < 0.1
+
+
 def test_when_the_forecast_times_the_departures_then_the_habit_adds_nothing():
     at_step = np.array([[0.0] * 9 + [1.0]])
     raised = with_departures(at_step, at_step, np.array([0.1]), np.array([0.11]))
