@@ -241,10 +241,11 @@ def tidy(name: str) -> str:
 def _refuse_local_times_ahead(wall: Ints) -> None:
     """A fresh export from east of Greenwich runs up to now and on, if it is taken for UTC."""
     ahead = wall - time.time() * 1000
-    # One reading that far ahead is a stray, and tells nothing of the zone.
-    if np.count_nonzero(ahead > clocks.HOUR / 2) > 1 and ahead.max() < 15 * clocks.HOUR:
+    ahead = np.sort(ahead[ahead > clocks.HOUR / 2])
+    # The last may be a stray, which tells nothing of the zone.
+    if len(ahead) > 1 and ahead[-2] < 15 * clocks.HOUR:
         raise InvalidInput(
-            f"its times state no zone, and as UTC they run {ahead.max() / clocks.HOUR:.1f} hours "
+            f"its times state no zone, and as UTC they run {ahead[-2] / clocks.HOUR:.0f} h "
             "ahead of the clock: pass --timezone, such as Europe/Berlin, or UTC if they are right"
         )
 

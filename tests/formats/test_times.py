@@ -141,6 +141,6 @@ def test_when_local_times_would_run_ahead_of_the_clock_then_the_zone_is_asked_fo
     now = datetime.now(ZoneInfo("Australia/Brisbane")).replace(second=0, microsecond=0)
     times = [f"{now - timedelta(minutes=5 * back):%Y-%m-%d %H:%M}" for back in range(300)]
     text = table("time,y", times, "1" * len(times))
-    with pytest.raises(InvalidInput, match=r"10\.0 hours ahead of the clock: pass --timezone"):
+    with pytest.raises(InvalidInput, match=r"10 h ahead of the clock: pass --timezone"):
         read(text)
     assert only(read(text, timezone="Australia/Brisbane"))[0][-1] == 1000 * now.timestamp()
