@@ -11,7 +11,6 @@ from app.arrays import Bools, Ints
 
 DAY = 86_400
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-CLOCK_SKEW_SECONDS = 60
 
 # A steady sensor's reading may lie this share of a step outside its slot.
 SLACK = 0.25

@@ -19,7 +19,6 @@ from app.service.collection import Collection
 from app.service.core import Service
 from app.service.correcting import Corrected, correct, uncorrected, warm_readings
 from app.service.learned import Learned
-from app.service.sources import is_misdated
 from app.service.spec import Thresholds
 from app.service.targets import ForecastRequest, Target, as_queries, run_backbone
 from app.timeline import is_legal, rfc3339
@@ -165,13 +164,9 @@ def _freshness(collection: Collection, target: Target) -> dict[str, Any]:
     observed = np.flatnonzero(~np.isnan(context))
     last_observed = target.start - int(len(context) - observed[-1]) * step
     off_the_clock = max(time.time() - last_observed, target.start - time.time()) - step
-    series = target.series
-    misdated = series and is_misdated(
-        series, collection.slot_at(series, last_observed), step=step * 1000
-    )
     if len(observed) < warm_readings(length):
         status = "warming_up"
-    elif off_the_clock > stale_seconds(step) or target.is_overtaken or misdated:
+    elif off_the_clock > stale_seconds(step) or target.is_overtaken:
         status = "stale"
     else:
         status = "ok"

@@ -4,7 +4,6 @@ Times are milliseconds from the series' slot 0.
 """
 
 import hashlib
-import time
 
 import numpy as np
 
@@ -12,14 +11,10 @@ from app import limits
 from app.arrays import Ints
 from app.errors import TooLarge
 from app.store.series import Series, Source
-from app.timeline import CLOCK_SKEW_SECONDS, DAY, REACH
+from app.timeline import DAY, REACH
 
 # A clock that was reset dates readings years back. Those must not make a new sensor seem old.
 LONGEST_SILENCE = 90 * DAY * 1000
-# The digest and first time of what a source sent before its clock was set back. It ranks lowest.
-SET_BACK, LONG_AGO = "set back", -(2**62)
-# Two senders with different clocks under one name would otherwise make a source at every turn.
-MOST_SET_BACKS = 16
 
 
 def source_of(series: Series, name: str, times: Ints, *, step: int) -> int:
@@ -33,9 +28,6 @@ def source_of(series: Series, name: str, times: Ints, *, step: int) -> int:
         if known[0] != digest:
             continue
         began, reached = known[1], known[-1]  # a stored row may have only the first time
-        if _was_set_back(series, reached=reached, newest=last, step=step):
-            sources[index] = (SET_BACK, LONG_AGO, reached)
-            break
         if first > reached + silence:
             sources[index] = (digest, first, last)
         elif last >= began - silence:
@@ -55,23 +47,6 @@ def _newest_run(times: Ints, silence: int) -> tuple[int, int]:
     return first, last
 
 
-def _was_set_back(series: Series, *, reached: int, newest: int, step: int) -> bool:
-    """Whether a source that has dated readings well ahead of our clock now agrees with it."""
-    now, near = (time.time() - series.phase) * 1000, step + CLOCK_SKEW_SECONDS * 1000
-    if reached <= max(now, newest) + near or abs(newest - now) > near:
-        return False
-    return sum(source[0] == SET_BACK for source in series.sources) < MOST_SET_BACKS
-
-
 def ranks(sources: list[Source]) -> Ints:
     """The source that began last ranks highest."""
     return np.argsort([source[1] for source in sources], kind="stable").argsort()
-
-
-def is_misdated(series: Series, slot: int, *, step: int) -> bool:
-    """Whether only a clock that has since been set back reaches a slot. `step` is in ms."""
-    wrong = [source[2] for source in series.sources if source[0] == SET_BACK]
-    if not wrong:
-        return False
-    right = max(source[-1] for source in series.sources if source[0] != SET_BACK)
-    return right < (slot - 0.5) * step <= max(wrong)

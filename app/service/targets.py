@@ -19,7 +19,8 @@ from app.service.draft import Draft
 from app.service.segments import Segment, check_id, check_series_count, check_unit
 from app.service.spec import Thresholds
 from app.store.series import Series
-from app.timeline import CLOCK_SKEW_SECONDS
+
+CLOCK_SKEW_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Target:
     origin: int  # a slot
     start: int  # the origin in Unix seconds
     history: Floats
-    is_overtaken: bool = False  # readings that are newer than the request's had already come
+    is_overtaken: bool = False  # the series has readings past the origin
 
     @property
     def name(self) -> str | None:
@@ -113,15 +114,10 @@ def resolve(
         if series is None or series.is_empty:
             return InvalidInput(f"Series {name!r} has no observed value.")
         history_before = partial(service.histories.before, connection, collection, draft, name)
-        if end is None:
-            origin = _next_slot(collection, series, history_before)
-        elif isinstance(query, Segment) and query.times is not None:
-            origin = _short_of_strays(collection, series, history_before, end)
-        else:
-            origin = end
+        present = _next_slot(collection, series, history_before)
+        origin = present if end is None or _ends_in_stray(query, frame.step) else end
         start, history = collection.time_of(series, origin), history_before(origin)
-        is_overtaken = _has_newer(collection, series, history_before, origin)
-        target = Target(series, origin, start, history, is_overtaken)
+        target = Target(series, origin, start, history, is_overtaken=origin < present)
     if np.isnan(target.history[-frame.context :]).all():
         subject = f"Series {target.series.name!r}" if target.series else "The window"
         return InvalidInput(f"{subject} has no observed value in its last {frame.context} steps.")
@@ -140,18 +136,16 @@ def _next_slot(
     return series.last_slot + 1
 
 
-def _short_of_strays(
-    collection: Collection, series: Series, history_before: Callable[[int], Floats], end: int
-) -> int:
-    present = _next_slot(collection, series, history_before)
-    return present if present < end <= series.last_slot + 1 else end
+def _ends_in_stray(query: Query, step: int) -> bool:
+    """Whether a request brings the present reading, and also one that is dated far ahead.
 
-
-def _has_newer(
-    collection: Collection, series: Series, history_before: Callable[[int], Floats], origin: int
-) -> bool:
-    stop = min(series.last_slot, collection.slot_at(series, time.time())) + 1
-    return origin < stop and not np.isnan(history_before(stop)[origin - stop :]).all()
+    Without the present one its clock may have jumped, and the reading ahead is the true newest.
+    """
+    if not isinstance(query, Segment) or query.times is None:
+        return False
+    ahead = query.times[~np.isnan(query.values)] / 1000 - time.time()
+    is_present = (ahead > -step) & (ahead <= CLOCK_SKEW_SECONDS)
+    return bool(is_present.any() and ahead.max() > CLOCK_SKEW_SECONDS + 2 * step)
 
 
 def run_backbone(

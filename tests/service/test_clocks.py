@@ -7,7 +7,6 @@ import pytest
 
 from app.service import catalog
 from app.service.segments import Segment
-from app.service.sources import MOST_SET_BACKS
 from tests.scenes import STEP, ask, create, send
 
 YEAR_2000 = 946_684_800
@@ -24,7 +23,7 @@ def readings(values, *, ending, source="sensor", also=()):
     """One a step, with the last `ending` steps from now. `also` are pairs of a time and a value."""
     times = NOW - 20 + STEP * (np.arange(1 - len(values), 1) + ending)
     times, values = np.array([*zip(times, values, strict=True), *also]).T
-    return Segment("a", values.astype(float), times=times * 1000, source=source)
+    return Segment("a", values.astype(float), times=(times * 1000).astype(int), source=source)
 
 
 def outlook(service, query):
@@ -49,29 +48,36 @@ def test_when_a_window_holds_a_stray_from_tomorrow_then_the_forecast_starts_now(
     assert outlook(service, readings([60], ending=0)) == ("ok", 60)
 
 
-@pytest.mark.parametrize("source", ["sensor", None])
-@pytest.mark.parametrize("resent", [3, 60])
-def test_when_a_fast_clock_is_set_right_then_true_readings_win(service, source, resent):
-    send(service, readings([180] * 60, ending=9, source=source))
-    assert outlook(service, readings([54] * resent, ending=0, source=source)) == ("ok", 54)
-    assert newest(service, 12) == [54] * 3 + [180] * 9
+def test_when_the_newest_reading_is_a_little_ahead_then_a_late_one_is_still_stale(service):
+    send(service, readings([110] * 40, ending=-1), readings([50], ending=1))
+    assert outlook(service, readings([104], ending=0)) == ("stale", 104)
 
 
-def test_when_the_clock_catches_up_with_misdated_readings_then_none_is_trusted(
-    service, monkeypatch
+@pytest.mark.parametrize("resent", [0, 40])
+def test_when_a_clock_jumps_ahead_then_the_reading_before_does_not_pass_for_it(service, resent):
+    send(service, readings([110] * 40, ending=-1))
+    jumped = readings([110] * resent, ending=-1, also=[(NOW + 3600, 50)])
+    assert outlook(service, jumped) == ("stale", 50)
+
+
+@pytest.mark.parametrize(("source", "slot"), [("sensor", 117), ("set right", 54)])
+def test_when_a_fast_clock_is_set_right_then_forecasts_are_stale_until_it_catches_up(
+    service, monkeypatch, source, slot
 ):
-    send(service, readings([180] * 60, ending=4))
-    for step in range(6):
-        monkeypatch.setattr(time, "time", lambda step=step: NOW + step * STEP)
-        assert outlook(service, readings([54], ending=step)) == ("ok", 54)
-        assert outlook(service, "a") == (("stale", 180) if step < 4 else ("ok", 54))
+    send(service, readings([180] * 60, ending=9.2))
+    assert outlook(service, readings([54], ending=0, source=source)) == ("stale", slot)
+    monkeypatch.setattr(time, "time", lambda: NOW + 10 * STEP)
+    assert outlook(service, readings([54], ending=10, source=source)) == ("ok", 54)
 
 
-def test_when_two_clocks_take_turns_under_one_name_then_sources_stay_few(service):
-    for _ in range(MOST_SET_BACKS + 5):
-        send(service, readings([180], ending=9), readings([54], ending=0))
-    with service.reading("c") as (connection, collection):
-        assert len(catalog.find_series(connection, collection, "a").sources) == MOST_SET_BACKS + 1
+@pytest.mark.parametrize("source", ["old", "new"])
+def test_when_a_sensor_dates_one_reading_tomorrow_then_no_rank_changes(service, source):
+    send(service, readings([150] * 40, ending=-1, source="old"))
+    send(service, readings([60] * 6, ending=-1, source="new"))
+    send(service, readings([], ending=0, source=source, also=[(NOW + 72_000, 99)]))
+    send(service, readings([150], ending=0, source="old"))
+    assert outlook(service, readings([55], ending=0, source="new")) == ("ok", 55)
+    assert newest(service, 8)[:-1] == [60] * 6 + [55]
 
 
 @pytest.mark.parametrize("order", ["first", "together", "last"])
