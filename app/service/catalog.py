@@ -113,7 +113,7 @@ def _describe_series(collection: Collection, series: Series) -> dict[str, Any]:
         "id": series.name,
         "first": moment(series.first_slot),
         "last": moment(series.last_slot),
-        "timezone": series.timezone or collection.spec.timezone,
+        "timezone": collection.timezone_of(series),
         "verdict": series.screen["verdict"] if series.screen else "unknown",
         "guard": series.guard["weight"] if series.guard else 1.0,
     }

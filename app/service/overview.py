@@ -59,7 +59,7 @@ def stored_forecasts(
         rows = overview.newest_forecasts(connection, series.key, limit=limit)
     return {
         "id": series.name,
-        "timezone": series.timezone or collection.spec.timezone,
+        "timezone": collection.timezone_of(series),
         "forecasts": [
             {
                 "forecast_id": forecast_id(series, row.origin, row.digest),
