@@ -53,7 +53,7 @@ def _encode(config: dict[str, Any], graph: Graph, x: str, key_bias: str) -> str:
     bias = graph.op("Add", _position_bias(config, graph, x), graph.op("Unsqueeze", key_bias, [1]))
     for block in range(config["num_layers"]):
         layer = f"encoder.block.{block}.layer"
-        *inward, outward = (graph.matrix(f"{layer}.0.SelfAttention.{part}") for part in "qkvo")
+        *inward, outward = _attention_matrices(config, graph, f"{layer}.0", "SelfAttention")
         query, key, value = chronos.projections(graph, x, f"{layer}.0", config, *inward)
         mixed = graph.attention(query, key, value, bias, config["num_heads"])
         x = graph.op("Add", x, graph.linear(mixed, outward))
@@ -62,23 +62,39 @@ def _encode(config: dict[str, Any], graph: Graph, x: str, key_bias: str) -> str:
 
 
 def _decode(config: dict[str, Any], graph: Graph, encoded: str, key_bias: str) -> str:
-    head_columns = np.repeat(np.eye(config["num_heads"]), config["d_kv"], axis=1)
+    def by_head(row: str, width: int) -> str:
+        """Each head's row keeps only its own columns."""
+        heads = config["num_heads"]
+        return graph.op("Mul", row, np.repeat(np.eye(heads), width // heads, axis=1))
+
     # All that precedes the first look at a window is constant, and is folded when the graph loads.
     x = graph.constant(graph.weight("shared.weight")[None, [config["decoder_start_token_id"]]])
     for block in range(config["num_decoder_layers"]):
         layer = f"decoder.block.{block}.layer"
         x = chronos.lone_attention(graph, x, f"{layer}.0", "SelfAttention", config)
         # The key and value weights go on the query's side: one row a head, not one a patch.
-        q, k, v, o = (graph.matrix(f"{layer}.1.EncDecAttention.{part}") for part in "qkvo")
+        q, k, v, o = _attention_matrices(config, graph, f"{layer}.1", "EncDecAttention")
         [query] = chronos.projections(graph, x, f"{layer}.1", config, q)
-        queries = graph.linear(graph.op("Mul", query, head_columns), k.T)
+        queries = graph.linear(by_head(query, q.shape[1]), k.T)
         scores = graph.op("FusedMatMul", queries, encoded, transB=1, domain=CONTRIB)
         shares = graph.op("Softmax", graph.op("Add", scores, key_bias), axis=-1)
         values = graph.linear(graph.op("MatMul", shares, encoded), v)
-        mixed = graph.op("ReduceSum", graph.op("Mul", values, head_columns), [1])
+        mixed = graph.op("ReduceSum", by_head(values, len(o)), [1])
         x = graph.op("Add", x, graph.linear(mixed, o))
         x = chronos.feed_forward(graph, x, f"{layer}.2", "DenseReluDense", config)
     return chronos.normed(graph, x, "decoder.final_layer_norm", config)
+
+
+def _attention_matrices(
+    config: dict[str, Any], graph: Graph, layer: str, kind: str
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The query's, key's, value's and output's, with heads as narrow as their weights allow."""
+    query, key, value, output = (graph.matrix(f"{layer}.{kind}.{part}") for part in "qkvo")
+    own = graph.weight(f"{layer}.layer_norm.weight")
+    source = own if kind == "SelfAttention" else graph.weight("encoder.final_layer_norm.weight")
+    query, key = graph.narrowed(query, key, config["num_heads"], (own, source))
+    value, output = graph.narrowed(value, output.T, config["num_heads"], (source, 1))
+    return query, key, value, output.T
 
 
 def _position_bias(config: dict[str, Any], graph: Graph, x: str) -> str:

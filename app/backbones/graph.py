@@ -18,8 +18,8 @@ END = np.iinfo(np.int64).max
 CONTRIB = "com.microsoft"
 # A hidden unit is dead when its weights have under this share of a strong one's effect.
 DEAD_SHARE = 0.003
-# Input channels are dead when together they hold under this share of a matrix's norm, which is
-# less than rounding to int8 costs.
+# Input channels, or a head's directions, are dead when together they hold under this share of a
+# matrix's norm, which is less than rounding to int8 costs.
 DEAD_NORM = 0.005
 
 
@@ -30,6 +30,22 @@ class Rows:
     values: str
     scale: str | None = None
     zero: int = 0
+
+
+def _live_count(energies: Floats, *, multiple: int) -> int:
+    """How many are left when the dead ones are dropped, a whole `multiple` at a time."""
+    dead = (np.sort(energies).cumsum() < DEAD_NORM**2 * energies.sum()).sum()
+    return len(energies) - int(dead) // multiple * multiple
+
+
+def _weight_step(matrix: Floats) -> Floats:
+    """The size of an int8 step for each output.
+
+    Without VNNI, the products of two neighbouring inputs are added in 16 bits. That never overflows
+    if their weights add up to at most 128 steps.
+    """
+    pairs = np.add.reduceat(matrix, np.arange(0, len(matrix), 2))
+    return np.abs(np.vstack([matrix, pairs])).max(axis=0).clip(1e-30) / 127
 
 
 class Graph:
@@ -93,7 +109,7 @@ class Graph:
         x = self.norm(x, gain, epsilon)
         energies = (np.square(gain) * np.square(matrix).sum(axis=1) for matrix in matrices)
         energy = np.mean([own / max(own.sum(), 1e-30) for own in energies], axis=0)
-        dead = (np.sort(energy).cumsum() < DEAD_NORM**2).sum() // 16 * 16
+        dead = len(gain) - _live_count(energy, multiple=16)
         # Picking channels out takes time too.
         if not self._int8 or not len(gain) // 8 <= dead < len(gain):
             return self.rows(x, len(gain)), list(matrices)
@@ -131,21 +147,20 @@ class Graph:
         if rows.scale is None:
             product = self.op("MatMul", rows.values, matrix)
         else:
-            step = np.maximum(np.abs(matrix).max(axis=0), 1e-30) / 127
+            step = _weight_step(matrix)
             whole = np.rint(matrix / step).astype(np.int8)
             inputs = (rows.values, whole, rows.scale, step, np.uint8(rows.zero))
             product = self.op("MatMulIntegerToFloat", *inputs, domain=CONTRIB)
         return product if bias is None else self.op("Add", product, bias)
 
     def linears(self, rows: Rows, *matrices: Floats) -> list[str]:
-        """`linear` with each of several equally wide matrices, as one product."""
+        """`linear` with each of several matrices, as one product."""
         product = self.linear(rows, np.hstack(matrices))
         if len(matrices) == 1:
             return [product]
         parts = [f"{product}.{place}" for place in range(len(matrices))]
-        split = self._onnx.helper.make_node(
-            "Split", [product], parts, axis=-1, num_outputs=len(parts)
-        )
+        widths = self.constant([matrix.shape[1] for matrix in matrices])
+        split = self._onnx.helper.make_node("Split", [product, widths], parts, axis=-1)
         self._model.graph.node.append(split)
         return parts
 
@@ -185,6 +200,33 @@ class Graph:
         alive = (strength >= DEAD_SHARE * np.quantile(strength, 0.9)).sum()
         count = -(-alive // 64) * 64 if self._int8 else len(strength)
         return np.sort(np.argsort(-strength)[:count])
+
+    def narrowed(
+        self, left: Floats, right: Floats, heads: int, gains: tuple[ArrayLike, ArrayLike]
+    ) -> tuple[Floats, Floats]:
+        """Two matrices [channel, head * width] that meet only as `left @ right.T`, head by head.
+
+        Weight decay leaves those products of low rank, so the int8 graph has narrower heads.
+        `gains` are the sizes of each side's channels.
+        """
+        if not self._int8:
+            return left, right
+        sides = [np.stack(np.hsplit(side.astype(np.float64), heads)) for side in (left, right)]
+        first, second = (
+            np.linalg.qr(np.reshape(gain, (-1, 1)) * side, mode="r")
+            for gain, side in zip(gains, sides, strict=True)
+        )
+        u, strengths, vt = np.linalg.svd(first @ second.mT)
+        width = _live_count(np.square(strengths).sum(axis=0), multiple=8)
+        if width == strengths.shape[1]:
+            return left, right
+        roots = np.sqrt(np.maximum(strengths, 1e-30))[:, None]
+        turns = (second.mT @ vt.mT / roots, first.mT @ u / roots)
+        left, right = (
+            np.hstack(side @ turn[..., :width]).astype(np.float32)
+            for side, turn in zip(sides, turns, strict=True)
+        )
+        return left, right
 
     def attention(self, query: str, key: str, value: str, bias: str, heads: int) -> str:
         """Unscaled attention over [window, token, width]; `bias` is added to the scores."""

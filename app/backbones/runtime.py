@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import platform
 import zlib
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from app.backbones.graph import CONTEXT, STEPS, Graph
 log = logging.getLogger(__name__)
 
 # Raise this with any change to what a family draws, so that cached graphs are rebuilt.
-GRAPH_VERSION = 4
+GRAPH_VERSION = 5
 # The mean move of a quantile that int8 may cause, in deviations of the context.
 INT8_TOLERANCE = 0.015
 # A session's thread count is fixed, so yielding cores takes a second copy of the weights.
@@ -33,9 +32,7 @@ def load_network(
     checkpoint: Checkpoint, family: Family, *, cache_dir: Path, threads: int, try_int8: bool
 ) -> tuple[Network, str]:
     """The network and its precision."""
-    # Whether int8 passes depends on the processor, and a cache folder can move between machines.
-    processor = (platform.machine(), np.show_config("dicts")["SIMD Extensions"])
-    key = repr((checkpoint.revision, try_int8, GRAPH_VERSION, onnxruntime.__version__, processor))
+    key = repr((checkpoint.revision, try_int8, GRAPH_VERSION, onnxruntime.__version__))
     path = cache_dir / "graphs" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.onnx"
     precision = _cached_precision(path)
     if precision is None:

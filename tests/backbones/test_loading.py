@@ -5,7 +5,7 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-import onnxruntime
+import onnx
 import pytest
 from huggingface_hub.errors import HTTPError, XetDownloadError
 from safetensors.numpy import load_file, save_file
@@ -102,15 +102,6 @@ def test_when_int8_fails_its_check_then_float32_serves(load, folder, monkeypatch
 
 @pytest.fixture
 def unchecked_int8(monkeypatch):
-    """Without VNNI, sums of random weights overflow. That is for the check, not for the graph."""
-    plain = onnxruntime.SessionOptions
-
-    def without_overflow():
-        options = plain()
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        return options
-
-    monkeypatch.setattr(onnxruntime, "SessionOptions", without_overflow)
     monkeypatch.setattr(runtime, "INT8_TOLERANCE", np.inf)
 
 
@@ -139,6 +130,41 @@ def test_when_gains_and_units_are_dead_then_int8_skips_them_unharmed(load, tmp_p
     rounded = load(folder, "auto").forecast(contexts, 32)
     small, full = sorted(path.stat().st_size for path in tmp_path.glob("cache/graphs/*.onnx"))
     assert small < full - 16_000
+    exact = load(folder).forecast(contexts, 32)
+    assert np.abs(rounded - exact).mean() < 0.05 * exact.std()
+
+
+@pytest.mark.usefixtures("unchecked_int8")
+@pytest.mark.parametrize("family", ["bolt", "chronos2", "timesfm"])
+def test_when_int8_is_drawn_then_no_pair_of_products_can_pass_16_bits(
+    load, folders, tmp_path, family
+):
+    load(folders[family], "auto")
+    [path] = tmp_path.glob("cache/graphs/*.onnx")
+    constants = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+    matrices = [each.astype(int) for each in constants if each.dtype == np.int8]
+    largest = max(np.abs(each[::2] + each[1::2]).max() for each in matrices)
+    assert 120 < largest <= (2**15 - 1) // 255
+
+
+@pytest.mark.usefixtures("unchecked_int8")
+def test_when_heads_have_low_rank_then_int8_narrows_them_unharmed(load, tmp_path, monkeypatch):
+    mixing = np.random.default_rng(0).normal(size=(32, 6)).astype(np.float32) / 4
+
+    def lower_rank(name, values):
+        if name.endswith((".k.weight", ".v.weight")):
+            values[:] = np.vstack([mixing @ head[:6] for head in np.split(values, 2)])
+        return values
+
+    monkeypatch.setattr("tests.tiny_models.WIDTH", 64)
+    folder, contexts = save_tiny_bolt(tmp_path / "narrow"), cycles(8, 200)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"d_kv": 32, "d_model": 64}))
+    load(folder, "auto")
+    change_weights(folder, lower_rank)
+    rounded = load(folder, "auto").forecast(contexts, 32)
+    small, full = sorted(path.stat().st_size for path in tmp_path.glob("cache/graphs/*.onnx"))
+    assert small < full - 12_000
     exact = load(folder).forecast(contexts, 32)
     assert np.abs(rounded - exact).mean() < 0.05 * exact.std()
 
