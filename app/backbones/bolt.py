@@ -76,13 +76,20 @@ def _decode(config: dict[str, Any], graph: Graph, encoded: str, key_bias: str) -
         q, k, v, o = _attention_matrices(config, graph, f"{layer}.1", "EncDecAttention")
         [query] = chronos.projections(graph, x, f"{layer}.1", config, q)
         queries = graph.linear(by_head(query, q.shape[1]), k.T)
-        scores = graph.op("FusedMatMul", queries, encoded, transB=1, domain=CONTRIB)
+        scores = _product_by_head(graph, queries, encoded, transposed=True)
         shares = graph.op("Softmax", graph.op("Add", scores, key_bias), axis=-1)
-        values = graph.linear(graph.op("MatMul", shares, encoded), v)
+        values = graph.linear(_product_by_head(graph, shares, encoded, transposed=False), v)
         mixed = graph.op("ReduceSum", by_head(values, len(o)), [1])
         x = graph.op("Add", x, graph.linear(mixed, o))
         x = chronos.feed_forward(graph, x, f"{layer}.2", "DenseReluDense", config)
     return chronos.normed(graph, x, "decoder.final_layer_norm", config)
+
+
+def _product_by_head(graph: Graph, rows: str, matrix: str, *, transposed: bool) -> str:
+    """`rows @ matrix`, with heads as columns, too few to split: that changes the rounding."""
+    flags = {"transA": int(not transposed), "transB": 1}
+    columns = graph.op("FusedMatMul", matrix, rows, domain=CONTRIB, **flags)
+    return graph.op("Transpose", columns, perm=[0, 2, 1])
 
 
 def _attention_matrices(

@@ -169,6 +169,16 @@ def test_when_heads_have_low_rank_then_int8_narrows_them_unharmed(load, tmp_path
     assert np.abs(rounded - exact).mean() < 0.05 * exact.std()
 
 
+@pytest.mark.usefixtures("unchecked_int8")
+def test_when_threads_share_a_wide_product_then_not_a_digit_changes(load, tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.tiny_models.WIDTH", 512)
+    folder = save_tiny_bolt(tmp_path / "wide")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"d_kv": 256}))
+    one, two = (load(folder, "auto", threads=n).forecast(cycles(1, 2048), 64) for n in (1, 4))
+    np.testing.assert_array_equal(two, one)
+
+
 def test_when_more_threads_are_given_then_forecasts_are_the_same(load, folder):
     one, two = (load(folder, threads=n).forecast(cycles(9, 512), 64) for n in (1, 2))
     np.testing.assert_allclose(two, one, atol=1e-5)

@@ -38,6 +38,14 @@ def expert_medians(history, name, frame=FRAME, **moment):
     return queries.frozen[0, MEDIAN] + evidence.unit * evidence.samples[0, EXPERTS.index(name), 2]
 
 
+def test_when_the_frozen_band_moves_by_a_hair_then_the_same_analogues_are_chosen():
+    history = np.rint(np.random.default_rng(0).normal(size=3000).cumsum() / 2)
+    queries = ask(FRAME, [history])
+    hairs = np.random.default_rng(1).uniform(-1e-6, 1e-6, 8)
+    samples = [gather(replace(queries, frozen=queries.frozen * (1 + h))).samples for h in hairs]
+    assert np.ptp(samples, axis=0).max() < 0.01
+
+
 def test_when_a_wild_expert_has_little_weight_then_the_median_stays():
     points = np.array([[1e4, 1e4, 3, 1, 2, 2]], np.float32)
     means, _ = mixture.pool(points, np.array([[0.05, 0.4, 0.55]], np.float32))

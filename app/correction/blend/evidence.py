@@ -53,7 +53,9 @@ def gather(queries: Queries) -> Evidence:
     traits = np.empty((count, len(kernels.TRAIT_SPANS), kernels.TRAITS), np.float32)
     reach = np.empty(count, np.float32)
     for row, (record, calendar) in enumerate(zip(records, calendars_of(queries), strict=True)):
-        filled = read_record(record, frame, calendar, samples[row, 1:], hindcasts[row, 1:])
+        filled = read_record(
+            record, unit[row], frame, calendar, samples[row, 1:], hindcasts[row, 1:]
+        )
         kernels.describe(filled, traits[row])
         # An outlier or another level from before the context says nothing of today's bands.
         distances = np.abs(filled)
@@ -73,7 +75,7 @@ def gather(queries: Queries) -> Evidence:
 
 
 def normalize(queries: Queries, spread: Floats) -> tuple[list[Floats], Floats, Floats, Bools]:
-    """Each record less its newest value, in units of the frozen forecast's mean spread."""
+    """Each record less its newest value, and its unit: the frozen forecast's mean spread."""
     anchor, unit = np.zeros(len(queries)), np.ones(len(queries))
     usable = np.zeros(len(queries), bool)
     records = []
@@ -82,9 +84,9 @@ def normalize(queries: Queries, spread: Floats) -> tuple[list[Floats], Floats, F
         if len(values) >= FEWEST_VALUES and (swing := values.max() - values.min()) > 0:
             anchor[row], unit[row] = values[-1], max(spread[row], swing / FARTHEST)
             usable[row] = True
-            records.append(((history - anchor[row]) / unit[row]).astype(np.float32))
+            records.append(history - anchor[row])
         else:
-            records.append(np.zeros(FEWEST_VALUES, np.float32))
+            records.append(np.zeros(FEWEST_VALUES))
     return records, anchor, unit, usable
 
 

@@ -4,6 +4,7 @@ Most *experts* are a set of lags. The record, shifted by each of them, gives a s
 every step, and the same shifts over the newest slots show how well the expert has been doing.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -45,12 +46,21 @@ NEVER = 1 << 30
 
 
 def read_record(
-    record: Floats, frame: Frame, calendar: Calendar, samples: Floats, hindcasts: Floats
+    offsets: Floats,
+    unit: float,
+    frame: Frame,
+    calendar: Calendar,
+    samples: Floats,
+    hindcasts: Floats,
 ) -> Floats:
     """Fill in each of the RECORD_EXPERTS' quantiles and scores. Returns the record without gaps.
 
-    The record is float32, with at least eight slots and one value.
+    The record is `offsets / unit`, with at least eight slots and one value.
     """
+    # Whole numbers make equally close analogues. Scaling by a power of two is exact, so the last
+    # digit of the unit cannot choose among them.
+    fraction, exponent = math.frexp(unit)
+    record = np.ldexp(offsets, -exponent).astype(np.float32)
     filled, detail = np.empty_like(record), np.empty_like(record)
     kernels.fill_gaps(record, filled, detail)
     lags, cycles = (table.copy() for table in fixed_lags(frame.step, calendar.weekday))
@@ -58,6 +68,8 @@ def read_record(
     if calendar.set_forward:
         lags[BY_THE_CLOCK] = calendar.on_the_clock(lags[BY_THE_CLOCK])
     search_lags(record, filled, detail, frame.horizon, lags, cycles)
+    record /= fraction
+    filled /= fraction
     consult(record, filled, lags, cycles, samples, hindcasts)
 
     autoregression.continue_changes(record[-2048:], filled[-2048:], samples[-4])
