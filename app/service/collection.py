@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from app.arrays import Floats
 from app.correction.windows import Frame
+from app.service.plausible import plausible
 from app.service.spec import Serving, Spec
 from app.store import blocks
 from app.store.collections import CollectionRow
@@ -53,7 +54,8 @@ class Collection:
         return self.slot_at(series, starts), self.slot_at(series, ends - 1)
 
     def masked(self, series: Series, start: int, values: Floats) -> Floats:
-        """Values from slot `start` on, with excluded slots as gaps."""
+        """Values from slot `start` on, with excluded slots and impossible values as gaps."""
+        values = plausible(values, self.spec)
         for exclusion in self.exclusions:
             if exclusion.series_id in (None, series.id):
                 first, last = self.slots_within(series, exclusion.starts, exclusion.ends)

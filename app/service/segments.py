@@ -9,10 +9,8 @@ import numpy as np
 from app import limits
 from app.arrays import Floats, Ints
 from app.errors import InvalidInput, TooLarge
+from app.service.plausible import check_unit
 from app.service.spec import Spec
-
-# No living person's glucose stays on the wrong side of these for an hour.
-HIGHEST_MMOL_L, LOWEST_MG_DL, UNIT_EVIDENCE = 30, 39, 12
 
 
 @dataclass(frozen=True)
@@ -44,17 +42,6 @@ def check_time(seconds: float, where: str) -> None:
         raise InvalidInput(
             f"{where} is more than a day ahead of the clock. "
             "Times are RFC 3339 or Unix seconds, not milliseconds."
-        )
-
-
-def check_unit(values: Floats, spec: Spec, where: str) -> None:
-    if spec.unit is None or len(observed := values[values > 0]) < UNIT_EVIDENCE:
-        return
-    in_mg_dl = spec.unit == "mg/dL"
-    if observed.max() < HIGHEST_MMOL_L if in_mg_dl else observed.min() >= LOWEST_MG_DL:
-        raise InvalidInput(
-            f"{where}: values look like {'mmol/L' if in_mg_dl else 'mg/dL'}, "
-            f"but the collection's unit is {spec.unit}."
         )
 
 

@@ -16,7 +16,8 @@ from app.errors import AftercastError, InvalidInput, NotFound, TooLarge
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.draft import Draft
-from app.service.segments import Segment, check_id, check_series_count, check_unit
+from app.service.plausible import check_thresholds, check_unit, plausible, range_in_words
+from app.service.segments import Segment, check_id, check_series_count
 from app.service.spec import Thresholds
 from app.store.series import Series
 
@@ -53,7 +54,8 @@ class ForecastRequest:
 
     def check(self, collection: Collection) -> None:
         check_series_count(len(self.queries))
-        own = self.thresholds
+        if own := self.thresholds:
+            check_thresholds(own, collection.spec)
         thresholds = len(own.below) + len(own.above) if own else collection.spec.most_thresholds
         rows = 2 * (len(self.quantiles) + 1 + thresholds)
         numbers = len(self.queries) * (self.horizon or collection.frame.horizon) * rows
@@ -103,7 +105,8 @@ def resolve(
     frame = collection.frame
     if isinstance(query, Anonymous):
         origin = int(time.time()) // frame.step + 1
-        target = Target(None, origin, origin * frame.step, query.values[-frame.lookback :])
+        history = plausible(query.values[-frame.lookback :], collection.spec)
+        target = Target(None, origin, origin * frame.step, history)
     else:
         name = query if isinstance(query, str) else query.id
         series = draft.series(name)
@@ -120,7 +123,12 @@ def resolve(
         target = Target(series, origin, start, history, is_overtaken=origin < present)
     if np.isnan(target.history[-frame.context :]).all():
         subject = f"Series {target.series.name!r}" if target.series else "The window"
-        return InvalidInput(f"{subject} has no observed value in its last {frame.context} steps.")
+        detail = f"{subject} has no observed value in its last {frame.context} steps."
+        if collection.exclusions and target.series:
+            detail += " Excluded ranges count as gaps."
+        if collection.spec.unit:
+            detail += f" Only values {range_in_words(collection.spec)} count as glucose."
+        return InvalidInput(detail)
     return target
 
 
