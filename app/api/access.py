@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute, iter_route_contexts
 from starlette.concurrency import run_in_threadpool
 
 from app.api.loopback import is_loopback, require_local_caller
+from app.api.parameters import query_check
 from app.errors import Unauthorized, Unavailable
 from app.service.keys import EVERYTHING, Grant, Keyring, Role
 
@@ -72,9 +73,11 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, rule = super().get_route_handler(), self.rule or needs("admin")
+        check_query = query_check(self.dependant)
 
         async def guarded(request: Request) -> Response:
             await admit(request, rule)
+            check_query(request)
             return await handle(request)
 
         return guarded

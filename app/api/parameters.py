@@ -1,13 +1,17 @@
 """Parameters that several routes share."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Path, Query, Request, params
+from fastapi.dependencies.models import Dependant
+from fastapi.dependencies.utils import get_flat_params
 from pydantic import PlainValidator
 
 from app import limits
 from app.api.bodies import to_seconds
+from app.errors import InvalidInput
 from app.service.core import Service
 from app.service.spec import NAME_PATTERN
 
@@ -21,6 +25,24 @@ def _time_in_query(text: Any) -> float:
     with contextlib.suppress(ValueError):
         text = float(text)
     return to_seconds(text)
+
+
+def query_check(route: Dependant) -> Callable[[Request], None]:
+    """A mistyped filter must not widen a call: to all series' scores, or to erasing them all."""
+    fields = get_flat_params(route)
+    known = {field.alias for field in fields if isinstance(field.field_info, params.Query)}
+
+    def check(request: Request) -> None:
+        # Uploader apps, browsers and probes add parameters of their own to the other paths.
+        if not request.scope["query_string"] or not request.url.path.startswith("/v1/"):
+            return
+        if unknown := request.query_params.keys() - known:
+            raise InvalidInput(
+                f"The query parameter {min(unknown)[:80]!r} is unknown. "
+                f"This call takes {', '.join(sorted(known)) or 'none'}."
+            )
+
+    return check
 
 
 TheService = Annotated[Service, Depends(_service)]

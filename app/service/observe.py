@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from app import limits
 from app.arrays import Floats
-from app.errors import TooLarge
+from app.errors import InvalidInput, NotFound, TooLarge
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.draft import Draft, draw_up, keys_of
-from app.service.forecast_ids import parse_forecast_id, series_of, unknown_forecast
+from app.service.forecast_ids import ForecastKey, parse_forecast_id, series_of, unknown_forecast
 from app.service.segments import Segment
 from app.store import blocks, collections, deliveries, pending
 from app.store import series as series_store
@@ -44,7 +44,7 @@ def add_readings(
 def add_outcomes(
     service: Service, name: str, outcomes: Sequence[Outcome], *, delivery: str | None = None
 ) -> Receipt:
-    keys = [parse_forecast_id(outcome.forecast_id) for outcome in outcomes]
+    keys = [_key_of(outcome, index) for index, outcome in enumerate(outcomes)]
     segments: list[Segment] = []
 
     def as_segments(connection: Connection, collection: Collection) -> list[Segment]:
@@ -62,6 +62,13 @@ def add_outcomes(
 
     receipt = observe(service, name, as_segments, delivery)
     return receipt if receipt.duplicate else replace(receipt, unknown=len(outcomes) - len(segments))
+
+
+def _key_of(outcome: Outcome, index: int) -> ForecastKey:
+    try:
+        return parse_forecast_id(outcome.forecast_id)
+    except NotFound:
+        raise InvalidInput(f"outcomes[{index}].forecast_id is not a forecast's id.") from None
 
 
 def observe(

@@ -45,6 +45,10 @@ def scored(service: Service, name: str, series_name: str | None = None) -> Score
             forecast = Forecast.from_row(row, series)
             if card := cards.score_so_far(forecast, series, truth, collection.spec):
                 entries[row.id] = row, card
+    # An app may ask about one moment for a chart and again for an alert. The longest counts.
+    by_length = sorted(entries.values(), key=lambda entry: (entry[0].last_slot, -entry[0].id))
+    counted = {(row.series_id, row.origin, row.method): row.id for row, _ in by_length}.values()
+    entries = {key: entries[key] for key in sorted(counted, reverse=True)}
     rows = [row for row, _ in entries.values()]
     return Scored(
         collection.spec,

@@ -27,6 +27,15 @@ def parsed(schema, response):
     return body
 
 
+def test_when_a_query_parameter_is_unknown_then_the_call_is_refused(client):
+    erasing = client.delete(URL, params={"series": "p1"})
+    assert erasing.status_code == 422
+    assert "'series' is unknown. This call takes none." in erasing.json()["detail"]
+    assert "takes series" in client.get(f"{URL}/scores?serie=p1").json()["detail"]
+    assert client.get(URL).is_success
+    assert client.get("/healthz?probe=1").is_success
+
+
 def test_when_an_app_goes_round_the_loop_then_every_answer_is_as_documented(client):
     values = (120 + 30 * wave(108)).tolist()
     segment = {"id": NAME, "start": "2023-11-14T23:15:00+01:00", "values": values[:100]}

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from app.errors import InvalidInput, NotFound
-from app.service import archive, catalog, erasure, forecasting, growth, observe
+from app.service import archive, catalog, erasure, forecasting, growth, observe, scores
 from app.service.segments import Segment
 from app.service.spec import Thresholds
 from app.service.targets import Anonymous, ForecastRequest
 from app.timeline import rfc3339
-from tests.scenes import START, STEP, ask, create, send, stepped, stored, wave
+from tests.scenes import START, STEP, ask, create, send, settle_all, stepped, stored, wave
 
 
 def test_when_there_is_no_evidence_then_auto_is_exactly_frozen(service):
@@ -144,3 +144,14 @@ def test_when_a_cpu_runs_near_full_then_its_forecast_stays_within_bounds(service
     create(service, profile="cloud", bounds={"upper": 100})
     forecast = ask(service, Anonymous(np.array([80.0, 99.9])), quantiles=[0.99])
     assert forecast["quantiles"]["0.99"].tolist() == [100] * 8
+
+
+def test_when_one_moment_is_asked_about_in_several_ways_then_the_longest_is_scored_once(service):
+    create(service)
+    send(service, stepped("a", [0] * 32))
+    for options in ({"horizon": 2}, {}, {"quantiles": [0.5]}, {"horizon": 4}):
+        ask(service, "a", **options)
+    send(service, stepped("a", range(8), at=32))
+    settle_all(service)
+    found = scores.scores(service, "c")
+    assert (found["forecasts"], found["served"]["mae"]) == (1, pytest.approx(3.5))
