@@ -31,6 +31,10 @@ def labels_of(series: str) -> dict[str, str] | None:
     return labels if series_id(labels) == series else None
 
 
+def metric_of(series: str) -> str:
+    return series.partition("{")[0] or (labels_of(series) or {}).get(NAME, "")
+
+
 def is_counter(name: str, known: Mapping[str, bool]) -> bool:
     """Whether a metric is a running total: by its declared type, or else by its name."""
     return known.get(name, name.endswith(_COUNTER_ENDINGS))
@@ -40,15 +44,23 @@ def declared_counters(families: Iterable[tuple[str, str]]) -> dict[str, bool]:
     """Which metric names are running totals, given families' names and types such as `gauge`."""
     known: dict[str, bool] = {}
     for family, kind in families:
-        if kind == "counter":
-            # OpenMetrics drops `_total` from a family's name, which a gauge may have too.
-            known.setdefault(family, True)
-        elif kind in ("gauge", "info", "stateset"):
-            known[family] = False
-        elif kind in ("histogram", "summary", "gaugehistogram"):
-            for part in ("_count", "_sum", "_bucket"):
-                known[family + part] = kind != "gaugehistogram"
+        if kind in ("histogram", "summary", "gaugehistogram"):
+            parts = (family + part for part in ("_count", "_sum", "_bucket"))
+            known |= redeclared(known, dict.fromkeys(parts, kind != "gaugehistogram"))
+        elif kind in ("counter", "gauge", "info", "stateset"):
+            known |= redeclared(known, {family: kind == "counter"})
     return known
+
+
+def redeclared(known: Mapping[str, bool], declared: Mapping[str, bool]) -> dict[str, bool]:
+    """What later declarations come to. A gauge stays one, unless its name ends in `_total`.
+
+    OpenMetrics declares the counter `x_total` as `x`, which a gauge may be called too.
+    """
+    return {
+        name: counter and (known.get(name, True) or name.endswith("_total"))
+        for name, counter in declared.items()
+    }
 
 
 def _item(label: str, value: str) -> str:

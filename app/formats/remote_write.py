@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from app import limits
 from app.errors import InvalidInput, TooLarge, UnsupportedMedia
 from app.formats.contents import REPEATED, Contents
+from app.formats.counters import STALE
 from app.formats.dataset import SeriesReadings
 from app.formats.labels import NAME, declared_counters, is_counter, series_id
 from app.formats.remote_write_schema import CLASSES, METRIC_TYPES
@@ -32,11 +33,12 @@ Entry = tuple[Named | None, str | None, Any]  # with the declared type, and the 
 @dataclass(frozen=True)
 class Write:
     version: int  # 1 or 2
-    series: list[SeriesReadings]  # each id once
+    series: list[SeriesReadings]  # each id once, with `STALE` for its stale markers
     skipped: dict[str, int]  # reason -> samples left out
     # Metric name -> whether it is a counter. 1.0 sends this in requests of its own, so keep it
     # and pass it to later calls.
     counters: dict[str, bool]
+    typed: set[str]  # the ids that came with a type, as they can in 2.0
 
 
 def version_of(content_type: str) -> int:
@@ -60,6 +62,7 @@ def parse(body: bytes, content_type: str, counters: Mapping[str, bool]) -> Write
     known = {**counters, **declared} if declared else counters
     contents = Contents("remote-write")
     positions: dict[str, int] = {}
+    typed = set()
     times: list[int] = []
     counter_flags, owners, values = [], [], []
     for named, kind, entry in _entries_v1(request) if version == 1 else _entries_v2(request):
@@ -74,6 +77,8 @@ def parse(body: bytes, content_type: str, counters: Mapping[str, bool]) -> Write
         if position is None:
             position = positions[id] = len(positions)
             counter_flags.append(_is_counter(name, kind, known))
+            if kind:
+                typed.add(id)
         if len(times) + len(samples) > limits.MAX_READINGS_A_REQUEST:
             raise TooLarge(f"The body has more than {limits.MAX_READINGS_A_REQUEST:,} samples.")
         for sample in samples:
@@ -81,7 +86,7 @@ def parse(body: bytes, content_type: str, counters: Mapping[str, bool]) -> Write
             times.append(sample.timestamp)
             values.append(sample.value)
     series = _grouped(contents, list(positions), counter_flags, owners, times, values)
-    return Write(version, series, dict(+contents.skipped), declared)
+    return Write(version, series, dict(+contents.skipped), declared, typed)
 
 
 def _decoded(body: bytes, version: int) -> Any:
@@ -183,13 +188,14 @@ def _grouped(
     """Check and sort all samples at once: most series have one, too few for arrays of their own."""
     owner, ms, value = np.array(owners, np.int64), np.array(times, np.int64), np.array(values)
     stale = value.view(np.uint64) == STALE_MARKER
-    keep = contents.leave_out(np.ones(len(ms), bool), stale, "stale marker")
-    keep = contents.with_usable_values(keep, value)
+    value[stale] = STALE
+    keep = contents.with_usable_values(~stale, value) | stale
     keep = contents.with_usable_times(keep, ms.astype(np.float64))
     order = np.flatnonzero(keep)[np.lexsort((ms[keep], owner[keep]))]
     superseded = np.zeros(len(order), bool)
     superseded[:-1] = (np.diff(owner[order]) == 0) & (np.diff(ms[order]) == 0)
     order = order[contents.leave_out(np.ones(len(order), bool), superseded, REPEATED)]
+    contents.skipped["stale marker"] += int(stale[order].sum())
     ms, value = ms[order], value[order]
     edges = np.searchsorted(owner[order], np.arange(len(ids) + 1)).tolist()
     return [

@@ -23,6 +23,8 @@ from app.store.series import Series
 from app.timeline import DAY, place_start, rounding_edge, utc_offset
 
 NO_SLOT = np.iinfo(np.int64).min
+# An import trails live samples by as long as it takes to fetch and send.
+IMPORT_LAG_MS = 3600 * 1000
 
 
 class Change(NamedTuple):
@@ -74,6 +76,8 @@ def draw_up(
             counter = spec.is_counter(segment.id, otherwise=counter)
         times = _times(segment, series, step)
         sets_slot = segment.times is None and not counter
+        if series.last_counter and not (counter or sets_slot):
+            _end_counting(series, times[~np.isnan(segment.values)])
         source = NO_SOURCE
         if (segment.source or not sets_slot) and len(seen := times[~np.isnan(segment.values)]):
             source = source_of(series, segment.source or "", seen, step=step * 1000)
@@ -86,7 +90,8 @@ def draw_up(
         times = np.concatenate([part[0] for part in parts])
         values = np.concatenate([part[1] for part in parts], dtype=np.float64)
         if (counted := labels[:, 4] > 0).any():
-            values[counted] = _rates(draft, labels[counted, 0], times[counted], values[counted])
+            totals = values[counted]
+            values[counted] = _rates(draft, labels[counted, 0], times[counted], totals, step)
         _merge_into(draft, connection, collection, times, values, labels[:, :4])
     return draft
 
@@ -132,11 +137,24 @@ def _times(segment: Segment, series: Series, step: int) -> Ints:
     return segment.times - series.phase * 1000 if series.phase else segment.times
 
 
-def _rates(draft: Draft, member: Ints, times: Ints, totals: Floats) -> Floats:
+def _end_counting(series: Series, times: Ints) -> None:
+    """Plain readings that reach a counter's present make it a gauge. Older ones only fill it in."""
+    if series.last_counter and (times >= series.last_counter[0] - IMPORT_LAG_MS).any():
+        series.last_counter = None
+
+
+def _clocks(members: Sequence[Series]) -> Floats:
+    """The present, in milliseconds from each series' slot 0."""
+    return (time.time() - np.array([series.phase for series in members])) * 1000
+
+
+def _rates(draft: Draft, member: Ints, times: Ints, totals: Floats, step: int) -> Floats:
     """For all counters at once: remote write brings thousands, with one sample each."""
     members = list(draft.after.values())
     previous = {i: last for i in np.unique(member).tolist() if (last := members[i].last_counter)}
-    per_second, newest = rates(member, times, totals, previous)
+    per_second, newest = rates(
+        member, times, totals, previous, step_ms=step * 1000, now_ms=_clocks(members)
+    )
     for i, last in newest.items():
         members[i].last_counter = last
     return per_second
@@ -179,8 +197,7 @@ def _merge_into(
         if not sets_slot.all():
             _follow_clocks(members, new, merged.slots, newest, step)
         slots[observed], draft.blocks = merged.slots, merged.blocks
-        closed = np.full(len(members), NO_SLOT)
-        np.maximum.at(closed, member, merged.slots - 1 + sets_slot)
+        closed = _closed(members, new, merged.slots, step)
         edges = np.searchsorted(merged.cells, cells_of(np.arange(len(members) + 1), -(2**35)))
         changed = slots_of(merged.cells)
         for series, closed_slot, begin, end in zip(
@@ -194,6 +211,23 @@ def _merge_into(
     last = np.full(len(draft.ends), NO_SLOT)
     np.maximum.at(last, labels[:, 3] - 1, slots)
     draft.ends = [None if slot == NO_SLOT else slot + 1 for slot in last.tolist()]
+
+
+def _closed(members: Sequence[Series], new: Readings, slots: Ints, step: int) -> Ints:
+    """Each member's newest slot that the readings show to be complete.
+
+    A reading ahead of the clock may be misdated, so it closes only what the clock has. Whole slots
+    are believed when their segment starts by now, or carries on from the closed ones.
+    """
+    over = (_clocks(members) // step).astype(np.int64) - 1
+    closes = np.minimum(slots - 1 + new.sets_slot, over[new.member])
+    if new.sets_slot.any():
+        reach = np.maximum(over, [series.closed_slot for series in members]) + 1
+        in_reach = new.sets_slot & (slots <= reach[new.member])
+        closes = np.where(np.isin(new.arrival, new.arrival[in_reach], kind="table"), slots, closes)
+    closed = np.full(len(members), NO_SLOT)
+    np.maximum.at(closed, new.member, closes)
+    return closed
 
 
 def _edge(series: Series) -> float:

@@ -47,9 +47,12 @@ def settings_digest(collection: Collection) -> int:
 def live_origin(spec: Spec, series: Series | OutlookRow, now: float) -> int:
     """The slot after the newest whole one. A part of a slot's scrapes is noisier than them all."""
     over = int((now - GRACE_SECONDS - series.phase) // spec.step) - 1
-    # A glucose sensor gives one reading a slot.
-    whole = series.last_slot if spec.unit else max(series.closed_slot, min(series.last_slot, over))
-    return min(whole, int((now - series.phase) // spec.step)) + 1
+    present = int((now - series.phase) // spec.step)
+    whole = max(series.closed_slot, min(series.last_slot, over))
+    # A glucose sensor gives one reading a slot, but one that is far ahead says nothing of now.
+    if spec.unit and series.last_slot <= present + 1:
+        whole = series.last_slot
+    return min(whole, present) + 1
 
 
 def refresh(service: Service, name: str, series_ids: Sequence[int]) -> None:

@@ -9,20 +9,22 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from sqlalchemy import Connection
 
 from app import limits
+from app.arrays import Floats
 from app.errors import TooLarge
 from app.formats import remote_write
 from app.formats.contents import NO_VALUE, REPEATED
 from app.formats.dataset import SeriesReadings
-from app.formats.labels import is_counter
+from app.formats.labels import metric_of, redeclared
 from app.service import exposition, observe
 from app.service.collection import Collection
 from app.service.core import Service
 from app.service.draft import Draft, draw_up
 from app.service.segments import Segment
-from app.service.spec import Spec
+from app.service.spec import Rules, Spec
 from app.store import blocks, metric_types
 from app.store import series as series_store
 from app.store.database import chunked
@@ -57,8 +59,7 @@ def write(service: Service, name: str, body: bytes, content_type: str) -> Writte
             service.metrics.stages.labels("readings").time(),
             service.writing(name) as (connection, collection),
         ):
-            metrics = {_metric(each.id) for each in piece if request.version == 1}
-            declared = metric_types.among(connection, collection.id, list(metrics))
+            declared = _declared(connection, collection, piece, request.typed)
             segments = _segments(collection.spec, piece, declared, left_out)
             draft = draw_up(connection, collection, segments)
             if settled := _reconciled(connection, collection, draft, segments, declared):
@@ -71,8 +72,8 @@ def write(service: Service, name: str, body: bytes, content_type: str) -> Writte
                 draft = draw_up(connection, collection, segments)
                 observe.save(service, connection, collection, draft)
         service.histories.publish(collection, draft)
-        written += sum(len(each.values) for each in segments if each.id not in draft.blocked)
-        left_out[ERASED] += sum(len(each.values) for each in segments if each.id in draft.blocked)
+        written += _count([each.values for each in segments if each.id not in draft.blocked])
+        left_out[ERASED] += _count([each.values for each in segments if each.id in draft.blocked])
     for reason, count in (+left_out).items():
         service.metrics.left_out.labels(reason).inc(count)
     if refusal:
@@ -83,21 +84,41 @@ def write(service: Service, name: str, body: bytes, content_type: str) -> Writte
     return Written(written + sum(left_out[reason] for reason in BY_DESIGN), refusal)
 
 
+def reason_to_drop(rules: Rules, series_name: str) -> str | None:
+    metric = metric_of(series_name)
+    if metric in OUR_OWN or metric.startswith(OUR_RECORDING_RULES):
+        return CAME_BACK
+    return IGNORED if rules.traits_of(series_name).kind == "ignored" else None
+
+
+def _count(values: Sequence[Floats]) -> int:
+    """Stale markers have been counted already."""
+    return int(np.count_nonzero(~np.isnan(np.concatenate(values)))) if values else 0
+
+
 def _declare(service: Service, name: str, counters: Mapping[str, bool]) -> None:
     """They are stored, or a restart or another replica would go back to guessing."""
     declared = {metric: counter for metric, counter in counters.items() if "\0" not in metric}
     with service.reading(name) as (connection, collection):
-        if metric_types.among(connection, collection.id, list(declared)) == declared:
+        known = metric_types.among(connection, collection.id, list(declared))
+        if redeclared(known, declared) == known:
             return
     with service.writing(name) as (connection, collection):
+        known = metric_types.among(connection, collection.id, list(declared))
         metric_types.remove(connection, collection.id, list(declared))
         if metric_types.count(connection, collection.id) + len(declared) > MAX_METRIC_TYPES:
             raise TooLarge(f"The collection is at its limit of {MAX_METRIC_TYPES} metric types.")
-        metric_types.add(connection, collection.id, declared)
+        metric_types.add(connection, collection.id, redeclared(known, declared))
 
 
-def _metric(series_name: str) -> str:
-    return series_name.partition("{")[0]
+def _declared(
+    connection: Connection, collection: Collection, series: list[SeriesReadings], typed: set[str]
+) -> dict[str, bool]:
+    """By id, whether each series that has a declared type is a counter."""
+    metrics = {each.id: metric_of(each.id) for each in series if each.id not in typed}
+    known = metric_types.among(connection, collection.id, list(set(metrics.values())))
+    declared = {id: known[metric] for id, metric in metrics.items() if metric in known}
+    return declared | {each.id: each.counter for each in series if each.id in typed}
 
 
 def _segments(
@@ -108,13 +129,10 @@ def _segments(
 ) -> list[Segment]:
     segments = []
     for each in series:
-        metric = _metric(each.id)
-        if metric in OUR_OWN or metric.startswith(OUR_RECORDING_RULES):
-            left_out[CAME_BACK] += len(each.values)
-        elif spec.rules.traits_of(each.id).kind == "ignored":
-            left_out[IGNORED] += len(each.values)
+        if reason := reason_to_drop(spec.rules, each.id):
+            left_out[reason] += _count([each.values])
         else:
-            counter = spec.is_counter(each.id, otherwise=declared.get(metric, each.counter))
+            counter = spec.is_counter(each.id, otherwise=declared.get(each.id, each.counter))
             segments.append(Segment(each.id, each.values, times=each.times, counter=counter))
     return segments
 
@@ -130,9 +148,7 @@ def _reconciled(
     settled = {}
     for each in segments:
         if (stored := draft.before.get(each.id)) and each.counter != bool(stored.last_counter):
-            metric = _metric(each.id)
-            is_stated = metric in declared or collection.spec.rules.traits_of(each.id).kind
-            if is_stated or each.counter != is_counter(metric, {}):
+            if each.id in declared or collection.spec.rules.traits_of(each.id).kind:
                 _change_kind(connection, collection, stored)
                 settled[each.id] = each
             else:
@@ -160,7 +176,7 @@ def _with_room(
 ) -> list[Segment]:
     """The segments of known series, and of as many new ones as there is room for."""
     live = series_store.count_live(connection, collection.id)
-    new = [each for each in segments if each.id not in draft.before]
+    new = [each for each in segments if each.id not in draft.before and _count([each.values])]
     room = max(service.settings.max_live_series - live, 0)
-    left_out[NO_ROOM] += sum(len(each.values) for each in new[room:])
+    left_out[NO_ROOM] += _count([each.values for each in new[room:]])
     return [each for each in segments if each.id in draft.before] + new[:room]

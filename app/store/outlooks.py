@@ -23,9 +23,13 @@ def move_lease(connection: Connection, collection_id: int, *, seen: float, until
 
 
 def _live(collection_id: int, step: int, since: float, *columns: Any) -> Select[*tuple[Any, ...]]:
-    """Of the series whose newest slot ends no earlier than `since`."""
+    """Of the series whose newest slot ends no earlier than `since`.
+
+    That slot may be dated ahead of the clock, so the series must have been written to as well.
+    """
     newest_end = (series.c.last_slot + 1) * step + series.c.phase
-    return select(*columns).where(series.c.collection_id == collection_id, newest_end >= int(since))
+    is_live = (newest_end >= int(since)) & (series.c.written_at >= since - step)
+    return select(*columns).where(series.c.collection_id == collection_id, is_live)
 
 
 def progress(

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.errors import InvalidInput, TooLarge, UnsupportedMedia
+from app.formats import counters
 from app.formats.counters import rates
 from app.formats.labels import labels_of, series_id
 from app.formats.remote_write import parse
@@ -35,32 +36,46 @@ def test_when_an_id_is_no_label_set_then_it_has_no_labels(id):
 
 
 def rates_of_one(times, totals, previous):
-    return rates(np.zeros(len(times), int), np.array(times), np.array(totals, float), previous)
+    return rates(
+        np.zeros(len(times), int),
+        np.array(times),
+        np.array(totals, float),
+        previous,
+        step_ms=15_000,
+    )
 
 
 def test_when_a_counter_resets_then_its_rate_counts_from_zero():
     values, newest = rates_of_one([0, 10_000, 15_000, 20_000], [100, 150, np.nan, 20], {})
     np.testing.assert_array_equal(values, [np.nan, 5, np.nan, 2])
-    assert newest == {0: (20_000, 20)}
+    assert newest == {0: (0, 100, 10_000, 150, 20_000, 20)}
 
 
 @pytest.mark.parametrize("previous", [{0: (2000, 4.0)}, {0: (9000, 50.0)}])
 def test_when_a_counter_is_sent_again_or_late_then_no_rate_changes(previous):
     values, newest = rates_of_one([0, 1000, 2000], [0, 3, 4], previous)
     np.testing.assert_array_equal(values, [np.nan, 3, 1])
-    assert newest == previous
+    assert newest[0][-2:] == previous[0]
 
 
 def test_when_counters_are_interleaved_then_each_has_its_own_rates():
     counter, times = np.array([1, 0, 1, 0]), np.array([1000, 1000, 2000, 2000])
     values, newest = rates(counter, times, np.array([50.0, 1, 57, 3]), {1: (0, 40.0)})
     np.testing.assert_array_equal(values, [10, np.nan, 7, 2])
-    assert newest == {0: (2000, 3), 1: (2000, 57)}
+    assert newest == {0: (1000, 1, 2000, 3), 1: (0, 40, 1000, 50, 2000, 57)}
 
 
-@given(st.lists(st.integers(0, 50), min_size=1, max_size=12), st.integers(0, 12))
-def test_when_a_counter_comes_in_two_batches_then_the_rates_are_the_same(totals, cut):
-    times = np.arange(len(totals)) * 15_000
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([15, 60, 7200]), st.integers(0, 50) | st.just(counters.STALE)),
+        min_size=1,
+        max_size=12,
+    ),
+    st.integers(0, 12),
+)
+def test_when_a_counter_comes_in_two_batches_then_the_rates_are_the_same(samples, cut):
+    intervals, totals = zip(*samples, strict=True)
+    times = np.cumsum(intervals) * 1000
     early, previous = rates_of_one(times[:cut], totals[:cut], {})
     late, _ = rates_of_one(times[cut:], totals[cut:], previous)
     np.testing.assert_array_equal([*early, *late], rates_of_one(times, totals, {})[0])
@@ -85,7 +100,8 @@ def test_when_some_samples_are_unusable_then_they_spoil_no_other(message, kind):
     bad_labels = [{}, {"a": b"\xff"}, {"a": "x" * 3000}, {"a": "\0"}]
     series = [({"__name__": "up"}, points), *((labels, [(NOW, 1)]) for labels in bad_labels)]
     write = parse(compressed(message(series)), kind, {})
-    assert [(s.id, s.values.tolist()) for s in write.series] == [("up", [7])]
+    [up] = write.series
+    assert (up.id, up.values.tobytes()) == ("up", np.array([counters.STALE, 7]).tobytes())
     assert write.skipped == {
         "stale marker": 1,
         "no finite value": 2,

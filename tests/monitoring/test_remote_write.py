@@ -165,3 +165,115 @@ def test_when_samples_are_anything_at_all_then_a_good_one_beside_them_is_stored(
     for _ in range(2):
         write(service, *series, entry("good", [1]), version=version, types={"é\0": "counter"})
     assert stored(service, "good") == [1]
+
+
+def test_when_an_import_corrects_a_guessed_kind_then_remote_write_keeps_to_it(service):
+    create(service)
+    write(service, entry("threads_count", [4, 5]), entry("hits", [0, 600]), version=V2)
+    send(service, timed("threads_count", [0, STEP], [4, 5]))
+    send(service, timed("hits", [-STEP, 0, STEP], [0, 0, 600], counter=True))
+    write(service, entry("threads_count", [6], 2), entry("hits", [1500], 2), version=V2)
+    assert (stored(service, "threads_count"), stored(service, "hits")) == ([4, 5, 6], [0, 2, 3])
+
+
+def test_when_old_rates_are_filled_in_then_the_series_is_still_a_counter(service):
+    create(service)
+    write(service, entry("hits_total", [0, 600], 100))
+    send(service, timed("hits_total", [0], [1]))
+    write(service, entry("hits_total", [1500], 102))
+    assert stored(service, "hits_total") == [1, 2, 3]
+
+
+def test_when_version_2_states_what_the_name_suggests_then_it_beats_the_stored_kind(service):
+    create(service)
+    write(service, entry("hits", [0, 600]), version=V2, types={"hits": "counter"})
+    write(service, entry("hits", [7], 2), version=V2, types={"hits": "gauge"})
+    assert stored(service, "hits") == [2, 7]
+
+
+def test_when_version_2_states_no_type_then_what_version_1_declared_serves(service):
+    create(service)
+    write(service, types={"threads_count": "gauge", "hits": "gauge"})
+    series = entry("threads_count", [4, 5]), entry("hits", [0, 600])
+    write(service, *series, version=V2, types={"hits": "counter"})
+    assert (stored(service, "threads_count"), stored(service, "hits")) == ([4, 5], [2])
+
+
+@pytest.mark.parametrize("kinds", [("gauge", "counter"), ("counter", "gauge", "counter")])
+def test_when_a_counter_family_has_a_gauges_name_then_the_gauge_stays_one(service, kinds):
+    create(service)
+    for kind in kinds:
+        write(service, types={"heap": kind})
+    write(service, entry("heap", [4, 5]), entry("heap_total", [0, 600]))
+    assert (stored(service, "heap"), stored(service, "heap_total")) == ([4, 5], [2])
+
+
+def test_when_an_exporter_corrects_a_totals_type_then_it_becomes_a_counter(service):
+    create(service)
+    for kind in ("gauge", "counter"):
+        write(service, types={"hits_total": kind})
+    write(service, entry("hits_total", [0, 600]))
+    assert stored(service, "hits_total") == [2]
+
+
+def test_when_a_metrics_name_needs_quotes_then_its_declared_type_still_serves(service):
+    create(service)
+    write(service, types={"http.hits": "counter"})
+    write(service, entry("http.hits", [0, 600]))
+    assert stored(service, '{"http.hits"}') == [2]
+
+
+def scrape_counter(service, samples, *, together=False, version=V1):
+    """`samples` are seconds after START, and totals."""
+    points = [((START + second) * 1000, total) for second, total in samples]
+    for batch in [points] if together else [[point] for point in points]:
+        written = write(service, ({"__name__": "hits_total"}, batch), version=version)
+        assert written.samples == len(batch)
+
+
+@pytest.mark.parametrize("with_others", [False, True])
+def test_when_a_counter_has_one_sample_ahead_then_no_other_loses_its_rate(
+    service, clock, with_others
+):
+    create(service)
+    for at in range(30):
+        clock(at + 0.1)
+        stray = [(26 * STEP - 1, 1)] if at == 2 else []
+        scrape_counter(service, [(at * STEP, at * 600), *stray], together=with_others)
+    assert stored(service, "hits_total") == [2] * 29
+
+
+def test_when_a_senders_clock_stays_ahead_then_its_counters_have_rates(service, clock):
+    create(service)
+    for at in range(6):
+        clock(at)
+        scrape_counter(service, [((at + 24) * STEP, at * 600)])
+    assert stored(service, "hits_total") == [2] * 5
+
+
+@both_versions
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    "resumed",
+    [[(30, STALE), (60, 6), (75, 81)], [(7200, 8e6), (7215, 8e6 + 75)]],
+    ids=["stale marker", "long gap"],
+)
+def test_when_a_counter_resumes_then_its_first_sample_has_no_rate(
+    service, version, together, resumed
+):
+    create(service, step=60)
+    scrape_counter(service, [(0, 1000), (15, 1075), *resumed], together=together, version=version)
+    assert stored(service, "hits_total") == [5, 5]
+
+
+def test_when_a_counter_is_scraped_less_often_than_the_step_then_it_has_rates(service):
+    create(service, step=60)
+    scrape_counter(service, [(600 * at, 3000 * at) for at in range(5)])
+    assert stored(service, "hits_total") == [5] * 3
+
+
+def test_when_a_new_series_is_only_a_stale_marker_then_it_takes_no_room(open_service):
+    service = open_service(max_live_series=1)
+    create(service)
+    write(service, entry("gone", [STALE]), entry("a", [1]), entry("b", [1]))
+    assert ids(service) == ["a"]

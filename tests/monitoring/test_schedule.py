@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.service import erasure, exclusions, exposition, outlooks, schedule
+from app.service import erasure, exclusions, exposition, outlooks, schedule, settle
 from app.service.anomalies import anomalies
 from app.service.scores import scores
 from benchmarks.server import wait_for
@@ -193,3 +193,45 @@ def test_when_the_service_runs_then_forecasts_appear_with_no_request(service, cl
         lambda: "aftercast_forecast{" in client.get("/v1/collections/c/metrics").text, "it", 20
     )
     assert values(service, "forecast") == [21, 21]
+
+
+STRAYS = [timed("s", [84 * STEP], [20]), stepped("s", [20], 84)]
+
+
+@pytest.mark.parametrize("stray", STRAYS, ids=["timed", "stepped"])
+def test_when_one_reading_is_dated_ahead_then_a_filling_slot_is_not_scored(service, clock, stray):
+    create(service, **SETTINGS)
+    send(service, stepped("s", CALM), timed("s", [60 * STEP + 5], [90]), stray)
+    run(service)
+    assert values(service, "observed") == [21]
+    send(service, timed("s", [60 * STEP + 200], [10]))
+    clock(61.1)
+    run(service)
+    assert values(service, "observed") == [50]
+
+
+@pytest.mark.parametrize("stray", STRAYS, ids=["timed", "stepped"])
+def test_when_one_reading_is_dated_ahead_then_no_forecast_is_settled_early(service, stray):
+    create(service)
+    ask(service, stepped("s", CALM))
+    send(service, stray)
+    assert settle.settle(service, "c") == 0
+
+
+def test_when_a_sensor_dates_one_reading_ahead_then_the_others_are_still_scored(service, clock):
+    create(service, **SETTINGS, profile="cgm")
+    send(service, stepped("s", [100] * 60), STRAYS[0])
+    run(service)
+    clock(60.5)
+    send(service, timed("s", [60.5 * STEP], [55]))
+    clock(61.1)
+    run(service)
+    assert values(service, "observed") == [55]
+
+
+def test_when_a_series_falls_silent_with_a_reading_ahead_then_it_is_not_live(service, clock):
+    create(service, **SETTINGS)
+    send(service, stepped("s", CALM), STRAYS[0])
+    assert values(service, "live_series") == [1]
+    clock(65)
+    assert (run(service), values(service, "live_series")) == (0, [0])
