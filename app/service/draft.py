@@ -217,12 +217,12 @@ def _closed(members: Sequence[Series], new: Readings, slots: Ints, step: int) ->
     """Each member's newest slot that the readings show to be complete.
 
     A reading ahead of the clock may be misdated, so it closes only what the clock has. Whole slots
-    are believed when their segment starts by now, or carries on from the closed ones.
+    are believed when their segment carries on from the present slot, or from the closed ones.
     """
     over = (_clocks(members) // step).astype(np.int64) - 1
     closes = np.minimum(slots - 1 + new.sets_slot, over[new.member])
     if new.sets_slot.any():
-        reach = np.maximum(over, [series.closed_slot for series in members]) + 1
+        reach = np.maximum(over + 1, [series.closed_slot for series in members]) + 1
         in_reach = new.sets_slot & (slots <= reach[new.member])
         closes = np.where(np.isin(new.arrival, new.arrival[in_reach], kind="table"), slots, closes)
     closed = np.full(len(members), NO_SLOT)
