@@ -3,15 +3,18 @@
 import contextlib
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aftercast.cli.store import open_store
 from app.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from app.service.backup import Holdings, Removed
+
 blocklist_app = typer.Typer(
-    help="Carry blocked ids and revoked secrets, as digests, across a restore.",
+    help="Carry blocked ids, erased collections and revoked secrets, as digests, across a restore.",
     no_args_is_help=True,
 )
 
@@ -23,8 +26,8 @@ def backup(file: Path) -> None:
     from app.service.backup import back_up
     from app.settings import load_settings
 
-    back_up(load_settings(), file)
-    typer.echo(f"Backed up to {file}.")
+    held = back_up(load_settings(), file)
+    typer.echo(f"Backed up {held.store} to {file}: {_holdings(held)}.")
 
 
 def restore(
@@ -40,8 +43,8 @@ def restore(
     from app.settings import load_settings
 
     blocked = _read_digests(blocklist) if blocklist else []
-    erased = backup.restore(load_settings(), file, replace=replace, blocked=blocked)
-    typer.echo(f"Restored, less {erased} blocked series.")
+    held, removed = backup.restore(load_settings(), file, replace=replace, blocked=blocked)
+    typer.echo(f"Restored {held.store}: {_holdings(held)}. Left out {_removed(removed)}.")
 
 
 @blocklist_app.command()
@@ -57,14 +60,29 @@ def export() -> None:
 @blocklist_app.command()
 def apply(file: ExistingFile) -> None:
     """Add an exported blocklist to the store's, and remove all that it names."""
-    from app.service.backup import apply_blocklist
+    from app.service.backup import apply_blocklist, require_store
     from app.service.core import Service
     from app.settings import load_settings
 
-    digests = _read_digests(file)
-    with contextlib.closing(Service(load_settings())) as service:
+    digests, settings = _read_digests(file), load_settings()
+    require_store(settings)
+    with contextlib.closing(Service(settings)) as service:
         service.database.migrate()
-        typer.echo(f"Erased {apply_blocklist(service, digests)} blocked series.")
+        typer.echo(f"Removed {_removed(apply_blocklist(service, digests))}.")
+
+
+def _holdings(held: Holdings) -> str:
+    collections, keys = _several(held.collections, "collection"), _several(held.keys, "key")
+    return f"{collections}, {held.series:,} series and {keys}"
+
+
+def _removed(removed: Removed) -> str:
+    collections = _several(removed.collections, "erased collection")
+    return f"{collections} and {removed.series:,} blocked series"
+
+
+def _several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _read_digests(file: Path) -> list[str]:

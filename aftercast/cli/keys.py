@@ -22,7 +22,7 @@ def create(
 
     if bool(collection) == all_collections:
         raise InvalidInput("Give either --collection or --all-collections.")
-    with open_store() as database:
+    with open_store(create=True) as database:
         made = create_key(database, name, roles=role, collections=collection or None)
         is_first = len(list_keys(database)) == 1
     typer.echo(made.key)

@@ -9,10 +9,14 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def open_store() -> Iterator[Database]:
+def open_store(*, create: bool = False) -> Iterator[Database]:
+    from app.service.backup import require_store
     from app.settings import load_settings
     from app.store.database import Database
 
-    with contextlib.closing(Database(load_settings().sql_url)) as database:
+    settings = load_settings()
+    if not create:
+        require_store(settings)
+    with contextlib.closing(Database(settings.sql_url)) as database:
         database.migrate()
         yield database

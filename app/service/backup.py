@@ -7,9 +7,10 @@ import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from alembic.util import CommandError
-from sqlalchemy import make_url
+from sqlalchemy import inspect, make_url
 
 from app.errors import Conflict, InvalidInput, NotFound
 from app.service import erasure
@@ -20,11 +21,38 @@ from app.store import series as series_store
 from app.store.database import Database
 
 
-def back_up(settings: Settings, destination: Path) -> None:
+class Holdings(NamedTuple):
+    store: Path
+    collections: int
+    series: int
+    keys: int  # those that are valid
+
+
+class Removed(NamedTuple):
+    """What a blocklist took out."""
+
+    collections: int
+    series: int
+
+
+def require_store(settings: Settings) -> None:
+    """Opening a store that is not there would make an empty one, which then passes for it."""
+    if settings.sql_url.startswith("sqlite"):
+        place = _embedded_store(settings, instead="pg_dump")
+        where, exists = str(place), place.exists()
+    else:
+        with contextlib.closing(Database(settings.sql_url)) as database, database.read() as opened:
+            where = f"the database {database.engine.url.database}"
+            exists = inspect(opened).has_table(tables.collections.name)
+    if not exists:
+        setting = "AFTERCAST_DATABASE_URL" if settings.database_url else "AFTERCAST_DATA_DIR"
+        raise NotFound(f"There is no store at {where}. Is {setting} right?")
+
+
+def back_up(settings: Settings, destination: Path) -> Holdings:
     """A consistent copy, made while the service runs. It holds no deleted row."""
     store = _embedded_store(settings, instead="pg_dump")
-    if not store.exists():
-        raise NotFound(f"There is no store at {store}. Is AFTERCAST_DATA_DIR right?")
+    require_store(settings)
     if destination.exists():
         raise Conflict(f"{destination} exists. A backup never overwrites a file.")
     with (
@@ -32,12 +60,13 @@ def back_up(settings: Settings, destination: Path) -> None:
         contextlib.closing(sqlite3.connect(store, timeout=30)) as source,
     ):
         source.execute("VACUUM INTO ?", [str(draft)])
+        return _holdings(store, draft)
 
 
 def restore(
     settings: Settings, backup: Path, *, replace: bool = False, blocked: Iterable[str] = ()
-) -> int:
-    """Count the series that were left out. The store is untouched unless all went well."""
+) -> tuple[Holdings, Removed]:
+    """The store is untouched unless all went well."""
     store = _embedded_store(settings, instead="pg_restore")
     store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _replacing(store) as draft:
@@ -52,31 +81,45 @@ def restore(
                 raise InvalidInput(f"{backup} was made by a newer Aftercast.") from None
             with service.database.write() as connection:
                 keys.add(connection, known_keys)
-            erased = apply_blocklist(service, [*digests, *blocked])
+            removed = apply_blocklist(service, [*digests, *blocked])
+        holdings = _holdings(store, draft)
         _check_unused(store)
         # SQLite would replay a log that is left from another database into this one.
         for ending in ("-wal", "-shm"):
             Path(f"{store}{ending}").unlink(missing_ok=True)
-    return erased
+    return holdings, removed
 
 
-def apply_blocklist(service: Service, digests: Iterable[str]) -> int:
-    """Add to the blocklist, remove all that it names, and count the series among that."""
-    doomed = []
+def apply_blocklist(service: Service, digests: Iterable[str]) -> Removed:
+    """Add to the blocklist, and remove all that it names."""
+    erased, doomed = [], []
     with service.database.write() as connection:
         blocklist.add(connection, digests)
         keys.revoke_blocked(connection)
         for table in (tables.webhook_secrets, tables.nightscout_targets):
             senders.drop_blocked(connection, table)
+        listed = set(blocklist.every(connection))
         for row in collections.every(connection):
+            if blocklist.digest_of_collection(row) in listed:
+                erased.append(row.name)
+                continue
             targets = senders.every(connection, tables.nightscout_targets, row.id)
             names = {series.name for series in series_store.every(connection, row.id)}
             names |= {target.series for target in targets}
             doomed += [(row.name, name) for name in blocklist.among(connection, row.name, names)]
+    for collection in erased:
+        erasure.erase_collection(service, collection)
     for collection, name in doomed:
         erasure.erase_series(service, collection, name, block=True)
     scrubs.attempt(service.database, patient=False)
-    return len(doomed)
+    return Removed(len(erased), len(doomed))
+
+
+def _holdings(store: Path, copy: Path) -> Holdings:
+    counted = ("collections", "series", "api_keys WHERE revoked IS NULL")
+    query = "SELECT " + ", ".join(f"(SELECT count(*) FROM {rows})" for rows in counted)
+    with contextlib.closing(sqlite3.connect(copy)) as connection:
+        return Holdings(store.absolute(), *connection.execute(query).fetchone())
 
 
 def _embedded_store(settings: Settings, *, instead: str) -> Path:

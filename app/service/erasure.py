@@ -15,7 +15,8 @@ from app.store import series as series_store
 REWRITE_SECONDS = limits.ERASURE_DEADLINE_SECONDS / 2
 
 
-def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> None:
+def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> bool:
+    """Whether there was such a series. An id can be blocked, or have a target, before there is."""
     check_id(series_name)
     with service.writing(name) as (connection, collection):
         row = collection.row
@@ -30,10 +31,12 @@ def erase_series(service: Service, name: str, series_name: str, *, block: bool =
             raise NotFound(f"Series {series_name!r} is not in this collection.")
         scrubs.request(connection, rewrite_within=REWRITE_SECONDS)
     _finish(service)
+    return bool(found)
 
 
 def erase_collection(service: Service, name: str) -> None:
     with service.writing(name) as (connection, collection):
+        blocklist.add(connection, [blocklist.digest_of_collection(collection.row)])
         collections.erase(connection, collection.id)
         _condemn_borrowers(connection, name)
         scrubs.request(connection, rewrite_within=REWRITE_SECONDS)

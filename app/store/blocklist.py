@@ -1,10 +1,11 @@
-"""What must never come back, even by a restore: erased ids and revoked secrets, as digests."""
+"""What must never come back, even by a restore: digests of what was erased or revoked."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, select
 
+from app.store.collections import CollectionRow
 from app.store.database import chunked, upsert
 from app.store.tables import blocked_ids as table
 
@@ -12,6 +13,11 @@ from app.store.tables import blocked_ids as table
 def digest_of(*parts: str) -> str:
     """Of a collection's and a series' name, or of a secret, which is too random to be guessed."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def digest_of_collection(row: CollectionRow) -> str:
+    """Of this very collection: one that is made anew under its name has another."""
+    return digest_of(row.name, str(row.id), f"{row.created:.3f}")
 
 
 def add(connection: Connection, digests: Iterable[str]) -> None:

@@ -58,7 +58,7 @@ def test_when_an_id_was_blocked_after_the_backup_then_a_restore_leaves_no_byte_o
     backup.back_up(settings, copy)
     erasure.erase_series(filled, "c", GONE.name, block=True)
     filled.close()
-    assert backup.restore(settings, copy, replace=True) == 1
+    assert backup.restore(settings, copy, replace=True)[1].series == 1
     assert found_in(settings.data_dir, [GONE.name.encode(), *GONE.traces()]) == []
     restored = open_service()
     assert send(restored, stepped(GONE.name, [100])).blocked == 1
@@ -151,3 +151,59 @@ def test_when_the_data_folder_looks_like_a_url_then_the_store_is_still_in_it(
     service.close()
     backup.restore(service.settings, tmp_path / "copy.db", replace=True)
     assert catalog.get_collection(service, "c")["name"] == "c"
+
+
+@pytest.mark.parametrize("store", ["kept", "lost"])
+def test_when_a_collection_was_erased_after_the_backup_then_a_restore_leaves_it_out(
+    filled, copy, open_service, tmp_path, store
+):
+    data_dir, exported = filled.settings.data_dir, tmp_path / "blocklist"
+    create(filled, "other")
+    secret = webhooks.add_secret(filled, "c")["secret"]
+    backup.back_up(filled.settings, copy)
+    erasure.erase_collection(filled, "c")
+    exported.write_text(run(data_dir, "blocklist", "export"))
+    filled.close()
+    data_dir = data_dir if store == "kept" else tmp_path / "new"
+    printed = run(data_dir, "restore", copy, "--replace", "--blocklist", exported)
+    assert found_in(data_dir, [secret.encode(), *KEPT.traces()]) == []
+    assert "1 erased collection" in printed
+    left = catalog.list_collections(open_service(data_dir=data_dir))
+    assert [each["name"] for each in left] == ["other"]
+
+
+def test_when_an_erased_collections_name_is_used_again_then_the_new_one_is_restored(
+    filled, copy, open_service
+):
+    erasure.erase_collection(filled, "c")
+    create(filled)
+    send(filled, stepped("a", [1]))
+    backup.back_up(filled.settings, copy)
+    filled.close()
+    backup.restore(filled.settings, copy, replace=True)
+    assert stored(open_service(), "a") == [1]
+
+
+@pytest.mark.parametrize(
+    "command", ["blocklist export", "blocklist apply", "keys list", "keys revoke a", "backup"]
+)
+def test_when_the_data_folder_is_mistyped_then_no_store_is_made_there(tmp_path, copy, command):
+    (empty := tmp_path / "empty").touch()
+    file = {"blocklist apply": [empty], "backup": [copy]}.get(command, [])
+    with pytest.raises(NotFound, match=r"no store at .*typo"):
+        run(tmp_path / "typo", *command.split(), *file)
+    assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_when_a_database_holds_no_store_then_an_export_is_refused(database, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFTERCAST_DATABASE_URL", database)
+    with pytest.raises(NotFound, match="AFTERCAST_DATABASE_URL"):
+        run(tmp_path, "blocklist", "export")
+
+
+def test_when_a_store_is_copied_then_the_command_names_it_and_what_it_holds(filled, copy, tmp_path):
+    for data_dir, command in [(filled.settings.data_dir, "backup"), (tmp_path / "new", "restore")]:
+        printed = run(data_dir, command, copy)
+        assert str(data_dir / "aftercast.db") in printed
+        assert "1 collection, 2 series and 0 keys" in printed

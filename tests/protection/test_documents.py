@@ -63,6 +63,6 @@ def test_when_postgresql_is_restored_as_documented_then_a_blocked_id_stays_out(
     erasure.erase_series(service, "c", "gone", block=True)
     printed = run(rest, tmp_path, needs, AFTERCAST_DATABASE_URL=database, EMPTY_DATABASE_URL=empty)
     restored = open_service(database_url=empty)
-    assert printed == "Erased 1 blocked series.\n"
+    assert printed == "Removed 0 erased collections and 1 blocked series.\n"
     assert catalog.get_collection(restored, "c")["series"] == 1
     assert stored(restored, "kept") == [3, 4]

@@ -170,3 +170,17 @@ def test_when_the_deadline_retires_a_corrector_then_its_files_leave_the_disk(
     Upkeep(service)._round()
     assert catalog.get_collection(service, "c")["corrector"] is None
     assert found_in(tmp_path, [b"fitted-weights-3e1"]) == []
+
+
+def test_when_a_block_finds_no_series_then_the_answer_says_so(service, client):
+    create(service)
+    send(service, stepped('up{a="1",b="2"}', [1]))
+
+    def block(series):
+        return client.delete("/v1/collections/c/series", params={"series": series, "block": True})
+
+    missed = block('up{b="2",a="1"}')
+    assert missed.status_code == 200
+    assert missed.json().items() >= {"erased": False, "blocked": True}.items()
+    assert send(service, stepped('up{b="2",a="1"}', [1])).blocked == 1
+    assert block('up{a="1",b="2"}').status_code == 204

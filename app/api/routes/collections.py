@@ -45,7 +45,7 @@ def get_collection(service: TheService, collection: CollectionName) -> Response:
 @router.delete("/{collection}", status_code=204)
 @needs("admin")
 def delete_collection(service: TheService, collection: CollectionName) -> None:
-    """Erase the collection and all that it holds."""
+    """Erase the collection and all that it holds. A restore does not bring it back."""
     erasure.erase_collection(service, collection)
 
 

@@ -1,6 +1,7 @@
 from typing import Annotated
 
 from fastapi import Query, Response
+from pydantic import BaseModel
 
 from app import limits
 from app.api import schemas
@@ -27,13 +28,27 @@ def list_series(
     )
 
 
-@router.delete("/series", status_code=204)
+class NothingErased(BaseModel):
+    erased: bool
+    blocked: bool
+    detail: str
+
+
+@router.delete(
+    "/series",
+    status_code=204,
+    responses={200: {"model": NothingErased, "description": "There was no such series."}},
+)
 @needs("admin")
 def delete_series(
     service: TheService, collection: CollectionName, series: SeriesName, block: bool = False
-) -> None:
+) -> Response:
     """Erase a series and all that was derived from it. With `block`, it can never come back."""
-    erasure.erase_series(service, collection, series, block=block)
+    if erasure.erase_series(service, collection, series, block=block):
+        return Response(status_code=204)
+    done = "The id is blocked from now on" if block else "Its Nightscout targets are revoked"
+    detail = f"Series {series!r} is not in this collection, so no readings were erased. {done}."
+    return Json({"erased": False, "blocked": block, "detail": detail})
 
 
 @router.get("/readings", response_model=schemas.Readings)
