@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import httpx
@@ -19,6 +19,8 @@ from app.formats.durations import parse_duration
 from app.formats.labels import declared_counters, series_id
 from app.formats.options import ReadOptions
 from app.formats.recognition import assemble
+from app.service.remote_writing import reason_to_drop
+from app.service.spec import Rules
 
 _SELECTOR = re.compile(
     r"""([a-zA-Z_:][\w:]*)?\s*(\{([^"'`{}]|"([^"\\]|\\.)*"|'([^'\\]|\\.)*'|`[^`]*`)*\})?"""
@@ -35,13 +37,17 @@ def pull(
     labels: list[str],
     options: ReadOptions,
     progress: Callable[[float], None],
+    *,
+    settings: Mapping[str, Any] | None = None,
 ) -> Dataset:
+    """`settings` are the collection's. What remote write would not store there is left out."""
     try:
         span = parse_duration(since)
     except ValueError as error:
         raise InvalidInput(f"--since: {error}") from None
     if not all("=" in label[1:] for label in labels):
         raise InvalidInput("--label takes NAME=VALUE")
+    rules = Rules.model_validate((settings or {}).get("rules", ()))
     contents = Contents("prometheus", profile="cloud")
     with connect(url, {}) as http:
         added = _external_labels(http) | dict(label.split("=", 1) for label in labels)
@@ -55,10 +61,14 @@ def pull(
                 raise InvalidInput("--prometheus did not answer as a Prometheus does") from None
             for each in found:
                 id = series_id(added | each.metric) if each.metric else options.series or query
-                prometheus_json.add(contents, each, id, counters)
+                if reason := reason_to_drop(rules, id):
+                    contents.skipped[reason] += len(each.values)
+                else:
+                    prometheus_json.add(contents, each, id, counters)
             progress(done / len(calls))
     if not contents.series:
-        raise InvalidInput(f"The query found no readings in the last {since}.")
+        reasons = "".join(f" Left out {n:,}: {reason}." for reason, n in contents.skipped.items())
+        raise InvalidInput(f"The query found no readings in the last {since}.{reasons}")
     if added:
         contents.notes.append(f"added the labels that remote write adds: {series_id(added)!r}")
     return assemble([contents], options)

@@ -66,10 +66,14 @@ def scrape(service: Service, name: str, *, utf8_names: bool) -> str:
 def _labels(series: str, utf8_names: bool) -> str:
     own = labels_of(series)
     if not own or not (utf8_names or all(map(_CLASSIC.fullmatch, own))):
-        return series_id({"series": series})[1:-1]
-    metric = own.pop(NAME, "")
-    labels = {f"exported_{key}" if _TAKEN.fullmatch(key) else key: own[key] for key in own}
-    return series_id(labels | {"metric": metric})[1:-1]
+        labels = {"series": series}
+    else:
+        metric = own.pop(NAME, "")
+        labels = {f"exported_{key}" if _TAKEN.fullmatch(key) else key: own[key] for key in own}
+        labels["metric"] = metric
+    # Prometheus fills in our own job and address where these are absent, but not where empty.
+    empty = "".join(f',{key}=""' for key in ("instance", "job") if key not in labels)
+    return series_id(labels)[1:-1] + empty
 
 
 def _add_series(lines: Lines, labels: str, published: dict[str, Any]) -> None:

@@ -21,13 +21,35 @@ groups:
         keep_firing_for: 30m
         labels:
           severity: warning
-        annotations:
+        annotations: &crossing
           summary: >-
             {{ $labels.metric }}{{ $labels.series }} is likely to be {{ $labels.direction }}
             {{ $labels.threshold }} within {{ $labels.lead }}
           description: "The chance is {{ $value | humanizePercentage }}."
 
-      # The alerts above go silent when nothing is published, so these two say when that happens.
+      # For a long step, such as a disk's, an hour is only the next step.
+      - alert: AftercastThresholdWithinDay
+        expr: aftercast_crossing_probability{lead="1d"} > 0.8
+        for: 10m
+        keep_firing_for: 3h
+        labels:
+          severity: warning
+        annotations: *crossing
+
+      # The alerts above go silent when nothing is published, so these three say when that happens.
+      - alert: AftercastDown
+        # The second part covers a job with another name, and a target that is no longer listed.
+        expr: >-
+          up{job=~"aftercast.*"} == 0
+          or on (job, instance)
+          (max_over_time(aftercast_live_series[1d]) unless on (collection) aftercast_live_series)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Prometheus gets nothing from Aftercast in the job {{ $labels.job }}"
+          description: Look at the target's error. A wrong key or collection fails a scrape too.
+
       - alert: AftercastNotPublishing
         expr: aftercast_published_series < 0.5 * aftercast_live_series
         for: 1h

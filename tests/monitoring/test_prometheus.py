@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from string import Template
 
@@ -17,8 +18,10 @@ import yaml
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from aftercast.cli.prometheus import pull
 from app.api.application import create_app
 from app.formats.labels import series_id
+from app.formats.options import ReadOptions
 from benchmarks.server import free_port, wait_for
 from tests.protection.test_documents import DOCS, examples, run
 
@@ -103,11 +106,11 @@ def configuration(exporter, served):
 
 
 @contextlib.contextmanager
-def prometheus(folder, config, address=None):
+def prometheus(folder, config, address=None, flags=()):
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     address = address or f"127.0.0.1:{free_port()}"
     options = [f"--web.listen-address={address}", "--scrape.discovery-reload-interval=100ms"]
-    options += ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
+    options += ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", *flags]
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(["prometheus", *options], cwd=folder, stderr=log)
 
@@ -165,13 +168,79 @@ def test_when_prometheus_writes_in_both_versions_then_it_scrapes_forecasts_back(
     assert [line for line in log if "level=ERROR" in line] == []
 
 
+class Misnamed(BaseHTTPRequestHandler):
+    """A gauge that is named like a counter, and a counter that client libraries would rename."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/plain; version=0.0.4")
+        self.end_headers()
+        gauge = "# TYPE threads_count gauge\nthreads_count 7\n"
+        self.wfile.write(f"{gauge}# TYPE hits counter\nhits {100 * time.time()}\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def misnamed():
+    with HTTPServer(("127.0.0.1", 0), Misnamed) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_when_version_2_is_set_up_as_the_guide_says_then_types_beat_names(
+    misnamed, served, tmp_path
+):
+    flags = re.findall(r"`(--enable-feature=\S+)`", (DOCS / "guide-prometheus.md").read_text())
+    for name in MESSAGES:
+        served.put(name, json=SETTINGS).raise_for_status()
+    with prometheus(tmp_path, configuration(misnamed, served), flags=flags) as query:
+        for metric, value in {"threads_count": 7, "hits": 100}.items():
+            observed = f'aftercast_observed{{collection="v2", metric="{metric}"}}'
+            [found] = wait_for(lambda observed=observed: query(observed), metric, 90)
+            assert float(found["value"][1]) == pytest.approx(value, rel=0.5)
+
+
+def test_when_a_series_has_no_job_or_instance_then_it_is_not_given_ours(exporter, served, tmp_path):
+    for name in MESSAGES:
+        served.put(name, json=SETTINGS).raise_for_status()
+    rule = {"record": "load:sum", "expr": "sum(node_load1)"}
+    group = {"name": "sums", "interval": "500ms", "rules": [rule]}
+    (tmp_path / "sums.yml").write_text(yaml.safe_dump({"groups": [group]}))
+    config = configuration(exporter, served) | {"rule_files": ["sums.yml"]}
+    with prometheus(tmp_path, config) as query:
+        observed = 'aftercast_observed{collection="v1", metric="load:sum"}'
+        [found] = wait_for(lambda: query(observed), "the sum", 90)
+    assert found["metric"].keys() == {"__name__", "collection", "metric", "site"}
+
+
+def test_when_history_is_pulled_then_it_leaves_out_what_remote_write_does(tmp_path):
+    names = ["aftercast_forecast", "aftercast:worst", "ALERTS", "go_threads", "load"]
+    samples = (f"{name} 1 {int(time.time()) - ago}\n" for name in names for ago in (120, 60))
+    record(tmp_path, samples)
+    address = f"127.0.0.1:{free_port()}"
+    rules = [{"match": {"__name__": "go_*"}, "kind": "ignored"}]
+    with prometheus(tmp_path, {}, address) as query:
+        wait_for(lambda: query("load"), "Prometheus", 30)
+        asked = f"http://{address}", '{__name__=~".+"}', "1h", [], ReadOptions()
+        dataset = pull(*asked, lambda _: None, settings={"rules": rules})
+    assert [series.id for series in dataset.series] == ["load"]
+    assert dataset.skipped == {"our own series": 6, "ignored by a rule": 2}
+
+
+def record(folder, samples):
+    (folder / "past").write_text("".join(samples) + "# EOF\n")
+    paths = (folder / "past", folder / "tsdb")
+    assert promtool("tsdb", "create-blocks-from", "openmetrics", *paths)[0] == 0
+
+
 def record_past_load(folder, exporter):
     """Nearly two hours, as if Prometheus had been scraping all along."""
     series = f'node_load1{{instance="{exporter}",job="node"}}'
     samples = (f"{series} 9 {int(time.time()) - 60 * ago}\n" for ago in range(110, -1, -1))
-    (folder / "past").write_text("".join(samples) + "# EOF\n")
-    paths = (folder / "past", folder / "tsdb")
-    assert promtool("tsdb", "create-blocks-from", "openmetrics", *paths)[0] == 0
+    record(folder, samples)
     return series
 
 

@@ -55,6 +55,8 @@ def test_when_a_live_series_is_scheduled_then_the_scrape_shows_what_the_api_woul
         "collection": "c",
         "metric": "load",
         "host": "a",
+        "instance": "",
+        "job": "",
         "lead": "30m",
         "direction": "above",
         "threshold": "1.5",
@@ -75,7 +77,7 @@ def test_when_labels_are_awkward_then_each_series_keeps_a_label_set_of_its_own(s
     }
     send(service, *(stepped(id, CALM) for id in labels_by_id))
     run(service)
-    ours = {"collection": "c", "lead": "5m"}
+    ours = {"collection": "c", "lead": "5m", "instance": "", "job": ""}
     found = [sample.labels for sample in scraped(service, "forecast")]
     assert len(found) == len(labels_by_id)
     assert all(ours | labels in found for labels in labels_by_id.values())
