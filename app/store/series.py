@@ -29,7 +29,7 @@ class Series:
     closed_slot: int  # the newest slot known to be complete, whatever the clock says
     timezone: str | None = None
     sources: list[Source] = field(default_factory=list)
-    last_counter: tuple[int, float] | None = None  # a counter's newest time and raw value
+    last_counter: tuple[Any, ...] | None = None  # a counter's newest samples: see counters.Recent
     unfilled_slot: int | None = None  # the oldest slot that has changed since the last backfill
     filling_slot: int | None = None  # the same, once a backfill has taken it on and until it ends
     written_at: float = 0.0
