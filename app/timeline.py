@@ -10,6 +10,8 @@ import numpy as np
 from app.arrays import Bools, Ints
 
 DAY = 86_400
+# The mean Gregorian month. Calendar months never stray from its multiples by as much as five days.
+MONTH = 2_629_746
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A steady sensor's reading may lie this share of a step outside its slot.
@@ -101,8 +103,12 @@ def place(times: Ints, step: int, *, known_times: Ints, known_slots: Ints) -> In
     edge that lies a whole number of steps from its neighbour: it keeps that distance in slots.
     Jitter across an edge therefore changes nothing, and drift slips one slot, once.
 
-    `times` and `known_times` (readings placed before) are sorted, in the unit of `step`.
+    `times` and `known_times` (readings placed before) are sorted, in the unit of `step`,
+    which for months is the millisecond.
     """
+    if step == 1000 * MONTH and (np.diff(np.union1d(known_times, times)) > step / 2).all():
+        # Monthly readings fall days to either side of an edge, with or without a neighbour.
+        return (times + int(SLACK * step)) // step
     slots = times // step
     if _floors_keep_rhythm(times, step, known_times, known_slots):
         return slots

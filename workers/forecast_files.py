@@ -2,22 +2,26 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from app import limits
+from app.arrays import Ints
 from app.correction.corrector import METHODS
 from app.correction.quantiles import LEVELS
 from app.errors import InvalidInput
+from app.formats.calendars import is_working_day, on_calendar, time_column
 from app.formats.dataset import Dataset
 from app.formats.exports import as_text_cell, encode
 from app.service import catalog, forecasting
 from app.service.targets import ForecastRequest
 from app.settings import Settings
 from app.store.database import chunked
+from app.timeline import DAY
 from workers.backtest.advice import counted, data_notes, frozen_advice, why_frozen
 from workers.backtest.replay import NAME, SERIES_A_REQUEST, Plan, feed, private_service, spec_for
 from workers.backtest.stream import Stream
@@ -35,37 +39,60 @@ STATUSES = {
 @dataclass(frozen=True)
 class Forecasts:
     answers: list[dict[str, Any]]  # as the API gives them
+    steps: list[Ints]  # of each answer, those to write, from 0
+    times: pa.Array  # of each row
     remarks: list[str]  # lines for the user
 
     def table(self, format: str) -> bytes:
         """A row for each series and step."""
         levels = [f"q{level}" for level in self.answers[0]["quantiles"]]
         columns = (
-            {"series": "text", "time": "time", "lead": "whole"}
+            {"series": "text", "time": self.times.type, "lead": "whole"}
             | dict.fromkeys(["point", *levels, "frozen_point"], "number")
             | {"method": "text", "status": "text"}
         )
-        pieces = (_rows(answers, format) for answers in chunked(self.answers, 1000))
-        return b"".join(encode(columns, pieces, format))
+        return b"".join(encode(columns, self._pieces(format), format))
+
+    def _pieces(self, format: str) -> Iterator[dict[str, Any]]:
+        done = 0
+        for some in chunked(list(zip(self.answers, self.steps, strict=True)), 1000):
+            parts = [_rows(answer, steps, format) for answer, steps in some]
+            piece = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            yield piece | {"time": self.times.slice(done, len(piece["lead"]))}
+            done += len(piece["lead"])
 
 
-def _rows(answers: list[dict[str, Any]], format: str) -> dict[str, Any]:
-    steps, step = len(answers[0]["point"]), answers[0]["step"]
-    leads = np.tile(step * np.arange(1, steps + 1), len(answers))
-    starts = np.array([a["start"].removesuffix("Z") for a in answers], "M8[s]").astype(np.int64)
-    names = [as_text_cell(a["id"]) if format == "csv" else a["id"] for a in answers]
-    return {
-        "series": np.array(names, object).repeat(steps),
-        "time": starts.repeat(steps) + leads - step,
-        "lead": leads,
-        "point": np.concatenate([a["point"] for a in answers]),
-        **{
-            f"q{level}": np.concatenate([a["quantiles"][level] for a in answers])
-            for level in answers[0]["quantiles"]
-        },
-        "frozen_point": np.concatenate([a["frozen"]["point"] for a in answers]),
-        **{key: np.repeat([a[key] for a in answers], steps) for key in ("method", "status")},
-    }
+def _rows(answer: dict[str, Any], steps: Ints, format: str) -> dict[str, Any]:
+    name = as_text_cell(answer["id"]) if format == "csv" else answer["id"]
+    texts = {"series": name, "method": answer["method"], "status": answer["status"]}
+    curves = {"point": answer["point"], "frozen_point": answer["frozen"]["point"]}
+    curves |= {f"q{level}": curve for level, curve in answer["quantiles"].items()}
+    return (
+        {"lead": answer["step"] * (steps + 1)}
+        | {key: np.full(len(steps), text, object) for key, text in texts.items()}
+        | {key: np.asarray(curve)[steps] for key, curve in curves.items()}
+    )
+
+
+def _reach(stream: Stream, step: int, plan: Plan) -> int:
+    """Steps to forecast, so that series of working days have the horizon's number of those."""
+    week = DAY * np.arange(7)
+    if step == DAY and not all(
+        is_working_day(week, readings=times, zone=plan.timezone).all()
+        for times in stream.times.values()
+    ):
+        return min(plan.horizon + 2 * math.ceil(plan.horizon / 5), limits.MAX_HORIZON)
+    return plan.horizon
+
+
+def _written(answer: dict[str, Any], readings: Ints, plan: Plan) -> tuple[Ints, Ints]:
+    """The steps of an answer that get a row, and their times."""
+    step, steps = answer["step"], np.arange(len(answer["point"]))
+    start = np.datetime64(answer["start"].removesuffix("Z"), "s").astype(np.int64)
+    times = on_calendar(start + step * steps, readings=readings, step=step, zone=plan.timezone)
+    if step == DAY:
+        steps = steps[is_working_day(times, readings=readings, zone=plan.timezone)]
+    return steps[: plan.horizon], times[steps[: plan.horizon]]
 
 
 def checked_request(method: str, levels: Sequence[float]) -> ForecastRequest:
@@ -82,7 +109,8 @@ def checked_request(method: str, levels: Sequence[float]) -> ForecastRequest:
 def forecast_dataset(
     dataset: Dataset, plan: Plan, request: ForecastRequest, settings: Settings, progress: Progress
 ) -> Forecasts:
-    spec, stream = spec_for(dataset, plan), Stream(dataset, test_start=0)
+    stream = Stream(dataset, test_start=0)
+    spec = spec_for(dataset, replace(plan, horizon=_reach(stream, dataset.step, plan)))
     answers, failures, fitted = [], [], None
     with private_service(settings) as service:
         catalog.put_collection(service, NAME, spec)
@@ -107,10 +135,14 @@ def forecast_dataset(
     for status, count in Counter(a["status"] for a in answers if a["status"] != "ok").items():
         notes.append(f"{count:,} {status}: {STATUSES[status]}.")
     notes += data_notes(dataset)
+    if spec.horizon > plan.horizon:
+        notes.append("Days of the week that a series always skips get no row.")
     if failures:
         notes.append(f"{len(failures):,} left out. {' '.join(failures[:MOST_FAILURES_SHOWN])}")
     headline = f"Forecast {len(answers):,} series, {counted(plan.horizon, 'step')} ahead"
-    return Forecasts(answers, [headline, *(f"  {note}" for note in notes)])
+    steps, times = zip(*(_written(a, stream.times[a["id"]], plan) for a in answers), strict=True)
+    column = time_column(np.concatenate(times), spec.step, plan.timezone)
+    return Forecasts(answers, list(steps), column, [headline, *(f"  {note}" for note in notes)])
 
 
 def _method_notes(answers: list[dict[str, Any]], fitted: dict[str, Any] | None) -> list[str]:

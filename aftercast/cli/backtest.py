@@ -126,16 +126,15 @@ def _seconds(text: str | None, timezone: str) -> float | None:
 
 
 def _default_horizon(dataset: Dataset, test_start: float | None) -> int:
-    from workers.backtest.replay import Plan
+    from app.formats.destination import USUAL_HORIZON, horizon_within
     from workers.backtest.stream import Stream
 
     steps = Stream(dataset, test_start).tested_steps(dataset.step)
-    if not 0 < steps < Plan.horizon:
-        return Plan.horizon
-    horizon = max(steps // 2, 1)
-    typer.echo(
-        f"The test is too short for {Plan.horizon} steps: using --horizon {horizon}", err=True
-    )
+    horizon = horizon_within(steps or USUAL_HORIZON)
+    if horizon < USUAL_HORIZON:
+        typer.echo(
+            f"The test is too short for {USUAL_HORIZON} steps: using --horizon {horizon}", err=True
+        )
     return horizon
 
 
@@ -154,12 +153,15 @@ def _describe(rival: Rival) -> None:
 
 def _print(summary: dict[str, Any]) -> None:
     """The verdict comes last, where a terminal leaves it in view."""
+    from app.formats.calendars import spelled
     from workers.backtest import tables
     from workers.backtest.advice import counted
 
+    step, zone = summary["settings"]["step"], summary["settings"]["timezone"]
+    ends = (datetime.fromisoformat(summary[end]) for end in ("first_start", "last_start"))
     typer.echo(
         f"\nTested {counted(summary['windows'], 'forecast')} of {summary['series']:,} series, "
-        f"{summary['first_start']} to {summary['last_start']}"
+        + " to ".join(spelled(int(end.timestamp()), step, zone) for end in ends)
     )
     print_table(tables.methods(summary))
     if summary["glucose"]:

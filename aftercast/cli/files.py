@@ -28,7 +28,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
         "--format",
         "long, wide, dexcom-clarity, libreview, nightscout, dexcom-api, prometheus or cloudwatch.",
     ),
-    "step": (str, "--step", "Time between readings, such as 5m."),
+    "step": (str, "--step", "Time between readings, such as 5m, 1d or 1mo."),
     "unit": (str, "--unit", "mg/dL or mmol/L, for glucose."),
     "profile": (str, "--profile", "cgm, cloud or generic."),
     "timezone": (str, "--timezone", "Zone of times that state none, such as Europe/Berlin."),
@@ -91,21 +91,24 @@ def read_files(paths: Sequence[Path], options: ReadOptions) -> Dataset:
 
     with progress_bar("Reading") as advance:
         dataset = read_paths(paths, options, advance)
-    report(dataset)
+    report(dataset, options)
     return dataset
 
 
-def report(dataset: Dataset) -> None:
+def report(dataset: Dataset, options: ReadOptions) -> None:
+    from app.formats.calendars import spelled
     from app.formats.durations import format_duration
-    from app.timeline import rfc3339
 
     ids = list(dict.fromkeys(series.id for series in dataset.series))
     readings = sum(len(series.times) for series in dataset.series)
     first = min(int(series.times[0]) for series in dataset.series) // 1000
     last = max(int(series.times[-1]) for series in dataset.series) // 1000
+    span = " to ".join(
+        spelled(end, dataset.step, options.timezone or "UTC") for end in (first, last)
+    )
     more = f" and {len(ids) - 3:,} more" if len(ids) > 3 else ""
     lines = [
-        f"Read {readings:,} readings of {len(ids):,} series, {rfc3339(first)} to {rfc3339(last)}",
+        f"Read {readings:,} readings of {len(ids):,} series, {span}",
         f"  format {dataset.format}, step {format_duration(dataset.step)}, "
         f"profile {dataset.profile}" + (f", unit {dataset.unit}" if dataset.unit else ""),
         # Quoted, so that control codes in an id cannot reach the terminal.

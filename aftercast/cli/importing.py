@@ -8,6 +8,7 @@ import typer
 
 from aftercast.cli.files import read_files, report, with_read_options
 from aftercast.cli.progress import progress_bar
+from app import limits
 from app.errors import AftercastError, InvalidInput
 
 if TYPE_CHECKING:
@@ -33,6 +34,14 @@ def import_files(
         str, typer.Option(envvar="AFTERCAST_URL", help="The running service.")
     ] = "http://127.0.0.1:8000",
     key: Annotated[str | None, typer.Option(envvar="AFTERCAST_API_KEY", help="API key.")] = None,
+    horizon: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=limits.MAX_HORIZON,
+            help="Steps that a new collection forecasts: 64, or fewer if the history is short.",
+        ),
+    ] = None,
     prometheus: Annotated[
         str | None, typer.Option(help="Its address, in place of files.", rich_help_panel=_PULL)
     ] = None,
@@ -56,20 +65,21 @@ def import_files(
     with client.http:
         existing = client.settings()
         if existing:
-            options = options_for(options, existing, collection)
+            options = options_for(options, existing, collection, horizon)
         if prometheus and query:
             from aftercast.cli.prometheus import pull
 
             with progress_bar("Fetching") as advance:
                 dataset = pull(prometheus, query, since, label or [], options, advance)
-            report(dataset)
+            report(dataset, options)
         else:
             dataset = read_files(files or [], options)
-        settings = existing or client.create(settings_for(dataset, options))
+        settings = existing or client.create(settings_for(dataset, options, horizon))
         zone = zone_of_series(options, settings.get("timezone", "UTC"))
         accepted = _upload(client, dataset, scale_to(dataset, settings.get("unit")), zone)
-    created = "" if existing else "the new collection "
-    typer.echo(f"Imported {accepted:,} readings into {created}{collection}.")
+    if not existing:
+        collection = f"the new collection {collection}, with a horizon of {settings['horizon']}"
+    typer.echo(f"Imported {accepted:,} readings into {collection}.")
 
 
 def _upload(client: Client, dataset: Dataset, scale: float, zone: str | None) -> int:

@@ -2,8 +2,10 @@
 
 import re
 
+from app.timeline import MONTH
+
 UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-_PART = re.compile(r"([0-9]{1,12})\s*(w|d|h|min|m|s)\s*")
+_PART = re.compile(r"([0-9]{1,12})\s*(mo|w|d|h|min|m|s)\s*")
 
 
 def parse_duration(text: str) -> int:
@@ -11,17 +13,20 @@ def parse_duration(text: str) -> int:
     spelled = text.strip()
     if spelled.isdigit():
         spelled += "s"
-    seconds = sum(int(count) * UNITS[unit[0]] for count, unit in _PART.findall(spelled))
+    parts = _PART.findall(spelled)
+    seconds = sum(int(count) * (MONTH if unit == "mo" else UNITS[unit[0]]) for count, unit in parts)
     if _PART.sub("", spelled) or not seconds:
         raise ValueError(
             f"{text[:40]!r} is not a duration: give whole seconds above zero, "
-            "or text such as 30s, 5m, 1h30m, 1d or 1w"
+            "or text such as 30s, 5m, 1h30m, 1d, 1w or 1mo"
         )
     return seconds
 
 
 def format_duration(seconds: int) -> str:
     """The shortest spelling that `parse_duration` reads back."""
+    if seconds and not seconds % MONTH:
+        return f"{seconds // MONTH}mo"
     parts = []
     for unit, length in UNITS.items():
         count, seconds = divmod(seconds, length)

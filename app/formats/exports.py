@@ -26,10 +26,10 @@ def as_text_cell(text: str) -> str:
 
 
 def encode(
-    columns: Mapping[str, str], pieces: Iterable[Mapping[str, Any]], format: str
+    columns: Mapping[str, str | pa.DataType], pieces: Iterable[Mapping[str, Any]], format: str
 ) -> Iterator[bytes]:
     """`columns` name each one's type; a piece holds an array for each. NaN is written as empty."""
-    schema = pa.schema({name: TYPES[kind] for name, kind in columns.items()})
+    schema = pa.schema({name: TYPES.get(kind, kind) for name, kind in columns.items()})
     sink = _Sink()
     with (csv.CSVWriter if format == "csv" else parquet.ParquetWriter)(sink, schema) as writer:
         for piece in pieces:

@@ -20,6 +20,7 @@ Format = Literal[
     "cloudwatch",
 ]
 Unit = Literal["mg/dL", "mmol/L"]
+LONG_STEPS = "steps longer than a month, such as quarters and years, are not supported"
 
 
 class ReadOptions(BaseModel):
@@ -45,7 +46,10 @@ class ReadOptions(BaseModel):
     @field_validator("step", mode="before")
     @classmethod
     def _seconds(cls, step: Any) -> Any:
-        return parse_duration(step) if isinstance(step, str) else step
+        seconds = parse_duration(step) if isinstance(step, str) else step
+        if isinstance(seconds, int) and seconds > limits.MAX_STEP:
+            raise ValueError(LONG_STEPS)
+        return seconds
 
     @field_validator("unit", mode="before")
     @classmethod

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from app import limits
+from app.arrays import Floats
 from app.errors import InvalidInput
 from app.formats import glucose
 from app.formats.contents import Contents
 from app.formats.dataset import Dataset, SeriesReadings
 from app.formats.durations import format_duration
-from app.formats.options import Joining, ReadOptions
+from app.formats.options import LONG_STEPS, Joining, ReadOptions
+from app.timeline import DAY, MONTH, SLACK
 
 _ROUND_STEPS = np.array(
     [1, 2, 5, 10, 15, 20, 30]
@@ -81,8 +83,17 @@ def _own_step(series: SeriesReadings) -> int | None:
         return None
     # The lower median, since a gap only ever lengthens an interval.
     seconds = float(np.quantile(np.diff(series.times), 0.5, method="lower")) / 1000
+    if 26 * DAY <= seconds <= 35 * DAY and _keeps_to_months(series.times / 1000):
+        return MONTH
     nearest = int(_ROUND_STEPS[np.abs(_ROUND_STEPS - seconds).argmin()])
     return nearest if abs(nearest - seconds) <= 0.05 * nearest else max(round(seconds), 1)
+
+
+def _keeps_to_months(seconds: Floats) -> bool:
+    """Unlike readings every 28 or 30 days, which are evenly spaced and drift through the month."""
+    is_even = len(seconds) > 3 and np.ptp(np.diff(seconds)) <= 3600
+    months = (seconds - seconds[0]) / MONTH
+    return bool(not is_even and np.quantile(np.abs(months - np.rint(months)), 0.9) < SLACK)
 
 
 def _commonest_step(
@@ -98,10 +109,7 @@ def _commonest_step(
         raise InvalidInput("no series has two readings to show the step: pass --step")
     step = votes.most_common(1)[0][0]
     if step > limits.MAX_STEP:
-        raise InvalidInput(
-            f"readings are {format_duration(step)} apart, and the longest step is "
-            f"{limits.MAX_STEP // 86_400} days: pass --step"
-        )
+        raise InvalidInput(f"readings are {round(step / DAY)} days apart, and {LONG_STEPS}")
     return step
 
 

@@ -4,6 +4,9 @@ import re
 from dataclasses import asdict
 from typing import Any
 
+from pydantic import Field
+
+from app import limits
 from app.errors import AftercastError, Conflict, NotFound
 from app.formats.dataset import Dataset
 from app.formats.destination import options_for, scale_to, settings_for, zone_of_series
@@ -17,8 +20,16 @@ from app.store import collections
 from app.timeline import rfc3339
 
 MOST_IDS_SHOWN = 20
+
+
+class UploadOptions(ReadOptions):
+    horizon: int | None = Field(
+        None, ge=1, le=limits.MAX_HORIZON, description="Steps, of a collection that this creates."
+    )
+
+
 # The readers' messages name the command line's options.
-PARAMETERS = {f"--{name.replace('_', '-')}": name for name in ReadOptions.model_fields} | {
+PARAMETERS = {f"--{name.replace('_', '-')}": name for name in UploadOptions.model_fields} | {
     "--id-column": "id_columns",
     "--value-column": "value_columns",
     "--day-first": "day_first=true",
@@ -28,7 +39,13 @@ PARAMETERS = {f"--{name.replace('_', '-')}": name for name in ReadOptions.model_
 
 
 def upload(
-    service: Service, name: str, file_name: str, data: bytes, options: ReadOptions, *, create: bool
+    service: Service,
+    name: str,
+    file_name: str,
+    data: bytes,
+    options: UploadOptions,
+    *,
+    create: bool,
 ) -> dict[str, Any]:
     """With `create`, a missing collection is made from what the file shows."""
     try:
@@ -39,7 +56,7 @@ def upload(
             raise
         existing = None
     dataset = _read(name, file_name, data, options, existing)
-    spec = existing or parse_spec(settings_for(dataset, options))
+    spec = existing or parse_spec(settings_for(dataset, options, options.horizon))
     scale, zone = scale_to(dataset, spec.unit), zone_of_series(options, spec.timezone)
     segments = [
         Segment(one.id, one.values * scale, None, one.times, zone, one.source, one.counter)
@@ -68,13 +85,14 @@ def upload(
 
 
 def _read(
-    name: str, file_name: str, data: bytes, options: ReadOptions, existing: Spec | None
+    name: str, file_name: str, data: bytes, given: UploadOptions, existing: Spec | None
 ) -> Dataset:
     from app.formats.files import read_upload  # it imports pandas
 
+    options = ReadOptions(**given.model_dump(exclude={"horizon"}))
     try:
         if existing:
-            options = options_for(options, existing.model_dump(), name)
+            options = options_for(options, existing.model_dump(), name, given.horizon)
         return read_upload(file_name, data, options)
     except AftercastError as error:
         raise type(error)(_for_api(str(error))) from None

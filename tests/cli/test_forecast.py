@@ -53,12 +53,6 @@ def test_when_the_file_is_short_then_the_forecast_is_frozen_and_says_so(saved, t
     assert "q0.25" in table
 
 
-def test_when_readings_are_monthly_then_the_user_is_told_that_times_drift(tmp_path):
-    months = pd.date_range("2020-01-01", periods=40, freq="MS")
-    pd.DataFrame({"ds": months, "y": wave(40)}).to_csv(tmp_path / "r.csv", index=False)
-    assert "not a calendar month" in invoke(forecast, tmp_path / "r.csv").stderr
-
-
 def test_when_a_series_is_a_counter_then_its_rate_is_forecast_and_a_lone_total_is_named(tmp_path):
     def counter(name, count):
         values = [[START + 60 * i, str(120 * i)] for i in range(count)]

@@ -93,6 +93,7 @@ def test_when_the_collection_is_new_then_it_gets_what_was_recognised(server, run
     output = run("--key", "secret", "--timezone", "Europe/London", text=text)
     assert server.collection == {
         "step": 300,
+        "horizon": 64,
         "profile": "cgm",
         "unit": "mmol/L",
         "timezone": "Europe/London",
@@ -102,6 +103,13 @@ def test_when_the_collection_is_new_then_it_gets_what_was_recognised(server, run
     assert set(server.keys.values()) == {"Bearer secret"}
     assert "step 5m, profile cgm, unit mmol/L" in output and "left out 1: no finite" in output
     assert "Imported 3 readings" in output
+
+
+@pytest.mark.parametrize(("given", "horizon"), [([], 20), (["--horizon", "7"], 7)])
+def test_when_days_are_few_then_a_new_collections_horizon_is_short(server, run, given, horizon):
+    days = range(1_600_000_000, 1_600_000_000 + 400 * 86_400, 86_400)
+    assert f"horizon of {horizon}" in run(*given, text=table("ds,y", days, range(400)))
+    assert server.collection["horizon"] == horizon
 
 
 def test_when_the_collection_exists_then_its_unit_and_zone_apply(server, run):

@@ -76,6 +76,18 @@ def test_when_a_file_is_refused_then_the_cause_shows_and_an_option_mends_it(serv
     assert counts == {"load": 0, "load-2": 1}
 
 
+def test_when_months_are_dropped_with_a_horizon_then_the_pages_name_months(page):
+    months = np.arange("2021-02", "2024-02", dtype="M8[M]")
+    page.goto("/")
+    page.get_by_text("Options", exact=True).click()
+    page.get_by_label("Horizon in steps").fill("6")
+    page.evaluate(DROP, ["sales.csv", "Month,y\n" + "".join(f"{month},5\n" for month in months)])
+    expect(page.get_by_text(re.compile(r"every 1\smonth · 6\smonths ahead"))).to_be_visible()
+    row = page.get_by_role("row").filter(has_text="Jan 2024")
+    row.get_by_role("link", name="sales").click()
+    expect(page.get_by_text("Feb 2024 UTC")).to_be_visible()
+
+
 def test_when_forecasts_have_outcomes_then_a_phone_shows_them_and_nothing_is_stored(service, page):
     fitted(service, MARKUP, "b", profile="cgm")
     served = play(service, dict.fromkeys([MARKUP, "b"], same_wave(12)))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
@@ -100,3 +101,34 @@ def test_when_an_upload_names_a_zone_then_its_series_keeps_that_local_time(clien
     client.put(URL, json={"step": "5m"})
     upload(client, CLEAN, timezone="Asia/Tokyo")
     assert client.get(f"{URL}/series").json()["series"][0]["timezone"] == "Asia/Tokyo"
+
+
+@pytest.mark.parametrize("frequency", ["MS", "ME", "BME"])
+def test_when_months_come_in_any_order_then_each_has_a_slot_of_its_own(client, frequency):
+    months = pd.date_range("2000-02-01", periods=241, freq=frequency)
+    for part in (slice(120, None), slice(1, 120), slice(0, 1)):
+        upload(client, table("Month,y", months[part], range(241)[part]))
+    assert client.get(URL).json()["step"] == 2_629_746
+    stored = client.get(f"{URL}/readings", params={"series": "cpu"}).json()
+    assert stored["values"] == list(range(241))
+    assert pd.to_datetime(stored["timestamps"]).diff()[1:].nunique() == 1
+
+
+@pytest.mark.parametrize(
+    ("frequency", "count", "options", "horizon"),
+    [
+        ("D", 400, {}, 20),
+        ("D", 30, {}, 12),
+        ("D", 1000, {}, 64),
+        ("5min", 400, {}, 64),
+        ("D", 400, {"horizon": 7}, 7),
+    ],
+)
+def test_when_an_upload_makes_a_collection_then_its_horizon_suits_the_history(
+    client, frequency, count, options, horizon
+):
+    content = table("ds,y", pd.date_range("2020", periods=count, freq=frequency), range(count))
+    assert upload(client, content, **options).is_success
+    assert client.get(URL).json()["horizon"] == horizon
+    assert upload(client, content, **options).is_success
+    assert "leave out horizon" in upload(client, content, horizon=3).json()["detail"]

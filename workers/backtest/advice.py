@@ -5,7 +5,6 @@ from typing import Any
 from app.formats.dataset import Dataset
 from app.service.admission import shortest_context
 from app.service.spec import Spec
-from app.timeline import DAY
 
 Fitted = dict[str, Any] | None  # a fit's report; None if there was too little to fit on
 
@@ -50,11 +49,6 @@ def data_notes(dataset: Dataset) -> list[str]:
     notes = []
     if counters := len({series.id for series in dataset.series if series.counter}):
         notes.append(f"For {counted(counters, 'counter')}, the rate per second is used.")
-    if dataset.step > 28 * DAY:
-        notes.append(
-            f"A step is always {dataset.step // DAY} days, not a calendar month, so times drift "
-            "from the months and now and then two readings are averaged."
-        )
     return notes
 
 

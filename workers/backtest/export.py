@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from app.correction import scoring
+from app.formats.calendars import time_column
 from app.formats.exports import as_text_cell, encode
 from workers.backtest.outcome import Backtest
 from workers.backtest.summary import marks_by_method
@@ -12,11 +13,12 @@ from workers.backtest.summary import marks_by_method
 
 def export_windows(result: Backtest, format: str) -> bytes:
     served = result.forecasts["auto"]
-    kinds = {"series": "text", "start": "time", "method": "text", "status": "text"}
+    starts = time_column(result.starts, result.spec.step, result.spec.timezone)
+    kinds = {"series": "text", "start": starts.type, "method": "text", "status": "text"}
     kinds |= {"steps": "whole"}
     columns: dict[str, Any] = {
         "series": [as_text_cell(name) if format == "csv" else name for name in result.series],
-        "start": result.starts,
+        "start": starts,
         "method": [forecast.method for forecast in served],
         "status": [
             "warming_up" if forecast.facts["status"] == "warming_up" else "ok"  # a replay is stale

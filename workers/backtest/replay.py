@@ -13,7 +13,9 @@ from app.correction.corrector import METHODS
 from app.correction.scoring import spread
 from app.correction.tile import tile
 from app.errors import InvalidInput
+from app.formats.calendars import on_calendar
 from app.formats.dataset import Dataset
+from app.formats.destination import TEST_SHARE, USUAL_HORIZON
 from app.service import calibrating, catalog, forecasting, observe, settle
 from app.service.answers import Forecast
 from app.service.core import Service
@@ -22,11 +24,11 @@ from app.service.spec import Spec, parse_spec
 from app.service.targets import ForecastRequest
 from app.settings import Settings
 from app.store.database import chunked
-from app.timeline import DAY
+from app.timeline import DAY, MONTH
 from workers.backtest.advice import Fitted, counted, data_notes, frozen_advice
 from workers.backtest.outcome import Backtest
 from workers.backtest.rival import Rival
-from workers.backtest.stream import TEST_SHARE, Stream
+from workers.backtest.stream import Stream
 from workers.fit import fit
 from workers.training.examples import Progress
 
@@ -36,6 +38,7 @@ MOST_CALIBRATIONS = 150
 FIT_SHARE = 0.8
 SERIES_A_REQUEST = 64  # within a request's limits at any horizon
 RECENT_HORIZONS = 2
+SEASONS = (DAY, 7 * DAY, 12 * MONTH)
 
 Asked = dict[tuple[str, int], list[Forecast]]  # by series and moment, one for each method
 
@@ -44,7 +47,7 @@ Asked = dict[tuple[str, int], list[Forecast]]  # by series and moment, one for e
 class Plan:
     backbone: str | None = None
     context: int = 512
-    horizon: int = 64
+    horizon: int = USUAL_HORIZON
     test_start: float | None = None  # Unix seconds
     timezone: str = "UTC"
     windows: int = 1500
@@ -124,7 +127,7 @@ def _collect(
     unforecast = np.isnan(rival.at(list(asked)).point) if rival else None
     with service.reading(NAME) as (connection, collection):
         frame = collection.frame
-        season = max((DAY if frame.step < DAY else 7 * DAY) // frame.step, 1)
+        season = next(round(each / frame.step) for each in SEASONS if each >= 2 * frame.step)
         past = max(frame.lookback, season)
         for place, (window, forecasts) in enumerate(asked.items()):
             series, origin = forecasts[0].series, forecasts[0].origin
@@ -144,11 +147,16 @@ def _collect(
     names, served = [name for name, _ in kept], [asked[window][0] for window in kept]
     spreads = {name: _spread(service, name) for name in set(names)}
     persistence = np.repeat([[f.facts["last"]] for f in served], frame.horizon, axis=1)
+    starts = np.array([f.start for f in served])
+    for name in spreads:
+        own, zone = np.array(names, object) == name, collection.spec.timezone
+        moments = on_calendar(starts[own], readings=stream.times[name], step=frame.step, zone=zone)
+        starts[own] = moments - stream.shifts[name] // 1000
     return Backtest(
         spec=collection.spec,
         fitted=fitted,
         series=names,
-        starts=np.array([f.start for f in served]) - [stream.shifts[n] // 1000 for n in names],
+        starts=starts,
         recent=np.array(recent),
         truth=np.array(truths),
         scales=np.array([spreads[name] for name in names]),

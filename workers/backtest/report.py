@@ -5,6 +5,7 @@ from typing import Any, SupportsInt
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from app.formats.calendars import is_calendar_step, spelled
 from app.formats.durations import format_duration
 from app.timeline import to_datetime
 from workers.backtest import plots, tables
@@ -37,8 +38,8 @@ def render(result: Backtest, summary: Summary) -> str:
             spec=result.spec,
             other=OTHERS[result.reference],
             loss=LOSSES[summary["verdict"]["loss"]],
-            first=_moment(result.starts.min()),
-            last=_moment(result.starts.max()),
+            first=_moment(result, result.starts.min()),
+            last=_moment(result, result.starts.max()),
             gains=tables.gains(summary),
             methods=tables.methods(summary),
             by_series=_by_series(result),
@@ -50,7 +51,9 @@ def render(result: Backtest, summary: Summary) -> str:
         )
 
 
-def _moment(seconds: SupportsInt) -> str:
+def _moment(result: Backtest, seconds: SupportsInt) -> str:
+    if is_calendar_step(result.spec.step):
+        return spelled(int(seconds), result.spec.step, result.spec.timezone)
     return f"{to_datetime(int(seconds)):%Y-%m-%d %H:%M} UTC"
 
 
@@ -68,7 +71,7 @@ def _examples(result: Backtest) -> list[dict[str, str]]:
         {
             "title": title,
             "series": result.series[row],
-            "start": _moment(result.starts[row]),
+            "start": _moment(result, result.starts[row]),
             "plot": plots.window(result, row),
         }
         for row, title in chosen.items()

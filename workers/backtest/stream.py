@@ -9,10 +9,10 @@ from app import limits
 from app.arrays import Ints
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset
+from app.formats.destination import TEST_SHARE
 from app.service.segments import Segment
-from app.timeline import DAY, moved_zone, rfc3339
+from app.timeline import DAY, MONTH, moved_zone, rfc3339
 
-TEST_SHARE = 0.1
 DAY_MS = DAY * 1000
 PIECE = 200_000
 MOST_MOMENTS = 400
@@ -84,7 +84,9 @@ class Stream:
         pooled = random.permutation(np.concatenate(tested))
         if not len(pooled):
             raise InvalidInput(self._why_no_window(step, horizon))
-        _, first_in_slot = np.unique(pooled // step_ms, return_index=True)
+        # Two months may begin within one mean month.
+        apart = 27 * DAY_MS if step == MONTH else step_ms
+        _, first_in_slot = np.unique(pooled // apart, return_index=True)
         moments = np.sort(pooled[np.sort(first_in_slot)[:MOST_MOMENTS]]) + 1
         is_live = np.array(
             [

@@ -1,9 +1,10 @@
 // Numbers and times as people read them.
 
 export const NONE = "–";
+export const [DAY, MONTH] = [86400, 2629746];
 const LOCALE = "en-GB";
 const UNITS = [
-  ["day", 86400],
+  ["day", DAY],
   ["h", 3600],
   ["min", 60],
   ["s", 1],
@@ -42,6 +43,7 @@ export const chance = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" :
 
 /** In its largest unit and the next, such as "5 h 20 min". No line breaks inside it. */
 export function duration(total) {
+  if (total && total % MONTH === 0) return counted(total / MONTH, "month").replace(" ", "\u00a0");
   const first = UNITS.findIndex(([, size]) => total >= size);
   if (first < 0) return "0";
   return UNITS.slice(first, first + 2)
@@ -72,6 +74,7 @@ export function clockOf(timeZone) {
     minute: formatter(time),
     day: formatter(day),
     date: formatter({ ...day, year: "numeric" }),
+    month: formatter({ month: "short", year: "numeric" }),
     moment: formatter({ ...day, ...time }),
     full: formatter({ ...day, year: "numeric", ...time }),
     offset(moment) {
@@ -80,4 +83,18 @@ export function clockOf(timeZone) {
       return (sign === "+" ? 1 : -1) * (3600 * hours + 60 * minutes);
     },
   };
+}
+
+/**
+ * Names a series' slots of days or months, which stray from the calendar, by counting from its
+ * `first` one. Null for other steps.
+ */
+export function calendarOf(clock, step, first) {
+  if (step !== MONTH && step % DAY) return null;
+  const offset = clock.offset(first);
+  const { date, month } = clockOf("UTC");
+  if (step !== MONTH) return (slot) => date(slot + offset);
+  const start = new Date(1000 * (first + offset));
+  const later = (count) => Date.UTC(start.getUTCFullYear(), start.getUTCMonth() + count) / 1000;
+  return (slot) => month(later(Math.round((slot - first) / MONTH)));
 }

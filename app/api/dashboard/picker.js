@@ -53,7 +53,7 @@ export function forecastPicker(onChange) {
       place();
     },
     describe(forecast, clock, more) {
-      const start = `${clock.full(seconds(forecast.start))} ${clock.zone}`;
+      const start = `${(clock.slot ?? clock.full)(seconds(forecast.start))} ${clock.zone}`;
       slider.ariaValueText = start;
       const text = chosen
         ? `As served for ${start}.`

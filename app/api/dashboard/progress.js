@@ -4,6 +4,9 @@ import { html } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
 import { notice } from "./parts.js";
 
+// From this horizon on, only some windows are kept, and a fit needs far more history.
+const THINNED_HORIZON = 24;
+
 export const isActive = (job) => job?.status === "queued" || job?.status === "running";
 const isFitting = (job) => isActive(job) && job.kind === "fit" && job.progress > 0;
 const hasStopped = (job) => job?.status === "failed" || job?.status === "cancelled";
@@ -41,11 +44,13 @@ function fitStep({ corrector, memory }, { job, due, backfilling }) {
   return step("Fit", "waiting", isActive(job) || due ? "After the backfill" : "Needs more history");
 }
 
-function shortfall({ step: slot }, { slots_to_fit: wanted }) {
+function shortfall({ step: slot, horizon }, { slots_to_fit: wanted }) {
+  const otherWay =
+    horizon >= THINNED_HORIZON ? ", or import the file anew with a shorter horizon under Options" : "";
   return (
     `A first fit needs about ${duration(wanted * slot)} of readings from one series, or less ` +
-    "from each of several. Add more history, or set a shorter horizon. Readings that come less " +
-    `often than every ${duration(2 * slot)} need a collection with a longer step.`
+    `from each of several. Add more history${otherWay}. Readings that come less often than ` +
+    `every ${duration(2 * slot)} need a collection with a longer step.`
   );
 }
 

@@ -64,7 +64,10 @@ export function reasonsOf(forecast, readings) {
 
 export function chancesOf({ thresholds, point, step }, unit) {
   if (!thresholds.length)
-    return empty("This forecast has no thresholds. Set them in the collection's settings.");
+    return empty(
+      "This forecast has no thresholds. They are set through the API, as the thresholds of " +
+        "PUT /v1/collections/{name}.",
+    );
   const sooner = USUAL_LEADS.map((lead) => lead / step).filter(
     (steps) => Number.isInteger(steps) && steps < point.length,
   );

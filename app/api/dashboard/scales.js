@@ -1,8 +1,8 @@
 // Where an axis' ticks go. Each kind of axis gives `ticks(low, high, most)` and `label(value)`.
 
-import { duration, number } from "./format.js";
+import { DAY, duration, number } from "./format.js";
 
-const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
+const [MINUTE, HOUR] = [60, 3600];
 const TIME_STEPS = [
   ...[1, 5, 15, 30],
   ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE),
@@ -52,7 +52,7 @@ export const periodAxis = {
 
 export function timeAxis(clock, slot) {
   return {
-    label: slot < MINUTE ? clock.second : slot < DAY ? clock.moment : clock.date,
+    label: clock.slot ?? (slot < MINUTE ? clock.second : slot < DAY ? clock.moment : clock.date),
     ticks(low, high, most) {
       const step = timeStep((high - low) / most);
       const offset = clock.offset(high);

@@ -1,7 +1,7 @@
 // Finds series by any part of their id. The service searches, so only a page is ever held here.
 
 import { html, show } from "./dom.js";
-import { clockOf, counted, NONE, percent, seconds } from "./format.js";
+import { calendarOf, clockOf, counted, NONE, percent, seconds } from "./format.js";
 import { empty, seriesLink, table } from "./parts.js";
 import { verdictName } from "./regimes.js";
 
@@ -13,6 +13,7 @@ export function seriesSearch(visit, api, name) {
   // Each page's cursor, up to the one that is shown.
   let cursors = [0];
   let [next, timer, latest] = [null, 0, 0];
+  let step;
   const results = html("div.results");
   const status = html("span.muted", { role: "status" });
   const field = html("input", {
@@ -31,15 +32,21 @@ export function seriesSearch(visit, api, name) {
   const back = html("button.plain", { onclick: () => turnTo(cursors.slice(0, -1)) }, "Previous");
   const forth = html("button.plain", { onclick: () => turnTo([...cursors, next]) }, "Next");
 
-  const row = ({ id, last, timezone, verdict, guard }) => [
+  function newest(first, last, timezone) {
+    const clock = clockOf(timezone);
+    return (calendarOf(clock, step, seconds(first)) ?? clock.full)(seconds(last));
+  }
+
+  const row = ({ id, first, last, timezone, verdict, guard }) => [
     seriesLink(name, id),
     verdictName(verdict),
-    last ? clockOf(timezone).full(seconds(last)) : NONE,
+    last ? newest(first, last, timezone) : NONE,
     guard < 1 ? percent(1 - guard) : "None",
   ];
 
   async function refresh() {
     const [turn, search] = [++latest, field.value];
+    step ??= (await api.get()).step;
     const page = await api.get("/series", { search, cursor: cursors.at(-1), limit: PAGE });
     if (turn !== latest) return;
     next = page.next;

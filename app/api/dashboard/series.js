@@ -4,7 +4,7 @@ import { collectionApi } from "./api.js";
 import { Chart } from "./chart.js";
 import { html, show } from "./dom.js";
 import { bandText, forecastPlan } from "./forecast-plan.js";
-import { clockOf, duration, seconds } from "./format.js";
+import { calendarOf, clockOf, DAY, duration, seconds } from "./format.js";
 import { GAIN_MEANS, gainThroughTime, SCORES_MEAN, scoreTable } from "./gains.js";
 import {
   card,
@@ -101,7 +101,12 @@ export function seriesPage(visit, name, id) {
       api.get(),
       api.get("/forecasts", { series: id }),
     ]);
-    [collection, clock, present] = [described, clockOf(stored.timezone), null];
+    const local = clockOf(stored.timezone);
+    if (described.step >= DAY) {
+      const [first] = (await api.get("/readings", { series: id, limit: 1 })).timestamps;
+      if (first) local.slot = calendarOf(local, described.step, seconds(first));
+    }
+    [collection, clock, present] = [described, local, null];
     picker.offer(stored.forecasts);
     if (!span) {
       span = spanChooser(collection, () => visit.attempt(draw));

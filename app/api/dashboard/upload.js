@@ -11,6 +11,7 @@ import { step } from "./progress.js";
 const OPTIONS = {
   series: ["Series id", "The file's name"],
   step: ["Step", "5m"],
+  horizon: ["Horizon in steps", "Automatic"],
   timezone: ["Time zone", "UTC"],
   profile: ["Profile", { cgm: "Glucose", cloud: "Cloud", generic: "Generic" }],
   unit: ["Glucose unit", { "mg/dL": "mg/dL", "mmol/L": "mmol/L" }],

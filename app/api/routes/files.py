@@ -6,7 +6,6 @@ from pydantic import BaseModel, Field
 from app.api.access import TheGrant, guarded_router, needs
 from app.api.parameters import CollectionName, TheService
 from app.api.responses import Json
-from app.formats.options import ReadOptions
 from app.service import uploads
 
 router = guarded_router(tag="Readings")
@@ -38,7 +37,7 @@ def post_file(
     grant: TheGrant,
     collection: CollectionName,
     file: UploadFile,
-    options: Annotated[ReadOptions, Query()],
+    options: Annotated[uploads.UploadOptions, Query()],
 ) -> Response:
     """Store a file's readings, all or none. An admin's upload creates a missing collection."""
     data, create = file.file.read(), "admin" in grant.roles
