@@ -1,5 +1,6 @@
 """CSV and TSV, read in batches so that a file's text is never in memory at once."""
 
+import codecs
 import csv
 import io
 import re
@@ -15,6 +16,7 @@ from app.errors import InvalidInput
 from app.formats.header import head_below, split_header
 from app.formats.numbers import is_number
 from app.formats.options import ReadOptions
+from app.formats.remarks import LABEL
 from app.formats.table import CELLS_A_BATCH, HEAD_ROWS, Batch, Opener, Table, as_text, matches
 from app.formats.times import is_date
 
@@ -24,13 +26,16 @@ HEAD_CHARACTERS = 2_000_000
 
 @contextmanager
 def decoded(open_file: Opener, encoding: str) -> Iterator[TextIO]:
+    with open_file() as file:
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) and encoding == "utf-8-sig":
+            encoding = "utf-16"
     try:
         with io.TextIOWrapper(open_file(), encoding=encoding) as text:
             yield text
     except UnicodeError:
         raise InvalidInput(
             f"is not {encoding.removesuffix('-sig')} text: name its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16"
+            "such as --encoding cp1252"
         ) from None
 
 
@@ -53,7 +58,7 @@ def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
             # Spare columns catch rows that are too long, which would otherwise be cut short.
             for columns in _columns(text, separator, max(map(len, rows)) + 1, above):
                 for spare in columns[width:]:
-                    _refuse_filled(spare, row)
+                    _refuse_filled(spare, columns[0], row)
                 yield Batch(row, columns[:width], text.buffer.tell() / size)
                 row += len(columns[0])
 
@@ -103,8 +108,10 @@ def _columns(text: TextIO, separator: str, width: int, above: int) -> Iterator[l
         raise InvalidInput(f"cannot be split into cells: {cause}, below row {above}") from None
 
 
-def _refuse_filled(spare: pa.Array, first_row: int) -> None:
+def _refuse_filled(spare: pa.Array, first_cells: pa.Array, first_row: int) -> None:
     filled = ~matches(spare, "")
+    if filled.any():  # a footer may have commas of its own
+        filled &= ~matches(first_cells, LABEL)
     if filled.any():
         raise InvalidInput(
             f"row {first_row + filled.argmax()} has more cells than the header; "

@@ -1,17 +1,21 @@
-"""Excel workbooks, old and new. Each sheet that holds a table is read."""
+"""Excel workbooks, old and new. Each visible sheet that holds a table is read."""
 
 import re
 import subprocess
 import sys
 import zipfile
 import zlib
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import orjson
 import pyarrow as pa
 
 from app.errors import InvalidInput
 from app.formats.header import NoTable, head_below, split_header
+from app.formats.numbers import is_number
 from app.formats.options import ReadOptions
 from app.formats.table import HEAD_ROWS, Batch, Opener, Table
 
@@ -44,18 +48,22 @@ def _cells_spanned(xml: bytes) -> int:
 
 
 def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
-    tables, faults = [], []
-    for name, rows in _sheets(open_file, options.sheet).items():
+    tables, faults, notes = [], [], []
+    for name, sheet in _sheets(open_file, options.sheet).items():
         try:
-            tables.append(_table(name, rows))
+            if sheet["hidden"] and options.sheet is None:
+                raise NoTable(f"hidden sheets are read only by name, as with --sheet {name!r}")
+            tables.append(_table(name, sheet["rows"]))
         except NoTable as fault:
             faults.append(fault)
+            if sheet["rows"]:
+                notes.append(f"not read: sheet {name!r}: {fault}")
     if not tables:
         raise faults[0] if faults else InvalidInput("has no sheets")
-    return tables
+    return [replace(table, notes=tuple(notes)) for table in tables]
 
 
-def _sheets(open_file: Opener, wanted: str | None) -> dict[str, list[list[str]]]:
+def _sheets(open_file: Opener, wanted: str | None) -> dict[str, Any]:
     command = [sys.executable, "-P", str(Path(__file__).with_name("workbook_cells.py"))]
     with open_file() as file:
         try:
@@ -70,9 +78,26 @@ def _sheets(open_file: Opener, wanted: str | None) -> dict[str, list[list[str]]]
     return sheets if wanted is None else {wanted: sheets[wanted]}
 
 
-def _table(sheet: str, rows: list[list[str]]) -> Table:
+def _table(sheet: str, cells: list[list[str | float]]) -> Table:
+    rows = [list(map(_text, row)) for row in cells]
     names, above = split_header(rows[:HEAD_ROWS])
-    columns = [pa.array([row[i] for row in rows[above:]], pa.string()) for i in range(len(names))]
     head = head_below(rows, above, len(names))
+    written = {cell for row in cells[above:] for cell in row if isinstance(cell, str)}
+    has_marks = any(("." in cell or "," in cell) and is_number(cell) for cell in written)
+    body = [list(map(_unmarked, row)) for row in cells[above:]] if has_marks else rows[above:]
+    columns = [pa.array([row[i] for row in body], pa.string()) for i in range(len(names))]
     batch = Batch(above + 1, columns, 1.0)
-    return Table(names, head, lambda: iter([batch]), rows[:above], sheet=sheet)
+    decimal = None if has_marks else "."
+    return Table(names, head, lambda: iter([batch]), rows[:above], sheet=sheet, decimal=decimal)
+
+
+def _text(cell: str | float) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def _unmarked(cell: str | float) -> str:
+    """1.219 as 1219e-3, which is the same whichever mark the sheet's text cells have."""
+    if isinstance(cell, str) or "." not in _text(cell):
+        return _text(cell)
+    sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

@@ -2,17 +2,29 @@
 
 import io
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from app import limits
 from app.errors import AftercastError, InvalidInput, TooLarge
-from app.formats import delimited, dexcom_clarity, documents, excel, layout, libreview, parquet
+from app.formats import (
+    delimited,
+    dexcom_clarity,
+    documents,
+    excel,
+    layout,
+    libreview,
+    parquet,
+    side_by_side,
+)
 from app.formats.contents import Contents, Naming
 from app.formats.dataset import Dataset
+from app.formats.grouped_dates import filled_down
+from app.formats.header import NoTable
 from app.formats.options import ReadOptions
 from app.formats.recognition import assemble
 from app.formats.rows import read_rows
@@ -54,7 +66,7 @@ def read_upload(name: str, data: bytes, options: ReadOptions) -> Dataset:
     open_file = partial(io.BytesIO, data)
     stem = PureWindowsPath(name).stem or "upload"
     # The name is left out of errors, which may be logged: exports are named after the patient.
-    with blaming("the file"):
+    with _in_sentences():
         if _expanded_size(data) > MAX_EXPANDED_BYTES:
             raise TooLarge(f"unpacks to more than {MAX_EXPANDED_BYTES // 2**20} MB; {_USE_IMPORT}")
         naming = Naming(options.series or stem, bool(options.series))
@@ -89,6 +101,16 @@ def blaming(name: str) -> Iterator[None]:
         raise type(error)(f"{name}: {error}") from None
     except OSError as error:
         raise InvalidInput(f"{name}: {error.strerror}") from None
+
+
+@contextmanager
+def _in_sentences() -> Iterator[None]:
+    """The readers word their messages to follow a file's name."""
+    try:
+        yield
+    except AftercastError as error:
+        message = re.sub(r"^(?=(is|has|holds|unpacks|cannot be) )", "The file ", str(error))
+        raise type(error)(f"{message[:1].upper()}{message[1:].removesuffix('.')}.") from None
 
 
 def _named_files(paths: Sequence[Path]) -> dict[Path, str]:
@@ -143,22 +165,39 @@ def _read(
             if options.format in documents.READERS or documents.looks_like(start_of_text):
                 return [documents.read(start_of_text + text.read(), naming, options)]
     tables = tables_in(open_file, options)
-    if len(tables) == 1:
-        return [read_rows(tables[0], _layout(tables[0], options), naming, options, progress)]
-    sheets = []
+    found, faults = [], []
     for table in tables:
-        own = Naming(f"{naming.file}/{table.sheet}", naming.given, among_several=True)
-        with blaming(f"sheet {table.sheet!r}"):
-            sheets.append(read_rows(table, _layout(table, options), own, options, progress))
-    return sheets
+        try:
+            with _blaming_sheet(table, tables):
+                found.append(_recognised(table, options))
+        except NoTable as fault:
+            faults.append(fault)
+    if not found:
+        raise faults[0]
+    parts = []
+    for table, layouts in found:
+        own = naming
+        if len(found) > 1:
+            own = Naming(f"{naming.file}/{table.sheet}", naming.given, among_several=True)
+        with _blaming_sheet(table, tables):
+            parts += [read_rows(table, each, own, options, progress) for each in layouts]
+    parts[0].notes += [*tables[0].notes, *(f"not read: {fault}" for fault in faults)]
+    return parts
 
 
-def _layout(table: Table, options: ReadOptions) -> layout.Layout:
+def _blaming_sheet(table: Table, tables: list[Table]) -> AbstractContextManager[None]:
+    return blaming(f"sheet {table.sheet!r}") if len(tables) > 1 else nullcontext()
+
+
+def _recognised(table: Table, options: ReadOptions) -> tuple[Table, list[layout.Layout]]:
     if not table.head:
-        raise InvalidInput("has a header and no rows")
+        raise NoTable("has a header and no rows")
     if options.format in documents.READERS:
         raise InvalidInput(f"is a table, and the {options.format} format is JSON")
     for name, export in EXPORTS.items():
         if options.format == name or (options.format is None and export.looks_like(table)):
-            return export.layout(table, options)
-    return layout.recognise(table, options)
+            return table, [export.layout(table, options)]
+    if len(spans := side_by_side.spans(table, options)) > 1:
+        return table, side_by_side.layouts(table, spans, options)
+    table = filled_down(table)
+    return table, [layout.recognise(table, options)]

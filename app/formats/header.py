@@ -1,9 +1,7 @@
 """Where a table starts, below any title."""
 
-from itertools import pairwise
-
 from app.errors import InvalidInput
-from app.formats.numbers import is_number
+from app.formats.numbers import is_number, is_quantity
 from app.formats.table import HEAD_ROWS, words
 from app.formats.times import is_date, is_time_number
 
@@ -31,12 +29,12 @@ def head_below(rows: list[list[str]], start: int, width: int) -> list[list[str]]
 def _first_reading(rows: list[list[str]]) -> tuple[int, int]:
     """The row and time column where readings start. A date in a title has none below it."""
     filled = [i for i, row in enumerate(rows) if _filled(row) > 1]
-    for i, following in pairwise([*filled, *filled[-1:]]):
-        row, below = rows[i], rows[following]
+    for place, i in enumerate(filled):
+        row, below = rows[i], [rows[k] for k in filled[place + 1 :] or [i]]
         for is_time in (is_date, is_time_number):
-            for time, (cell, under) in enumerate(zip(row, below, strict=False)):
-                if is_time(cell) and is_time(under) and not _names_time(row):
-                    if any(map(is_number, row[:time] + row[time + 1 :])):
+            for time, cell in enumerate(row):
+                if is_time(cell) and is_time(_under(below, time)) and not _names_time(row):
+                    if any(is_number(c) or is_quantity(c) for c in row[:time] + row[time + 1 :]):
                         return i, time
                     break
     # The first rows have no reading. A telling header still lets later rows, or an error, speak.
@@ -47,6 +45,15 @@ def _first_reading(rows: list[list[str]]) -> tuple[int, int]:
         "found no column of times with values beside it; times can be dates such as "
         "2025-01-31 14:05, or Unix time"
     )
+
+
+def _under(below: list[list[str]], column: int) -> str:
+    """The next cell down, past readings that share the date above them."""
+    for row in below:
+        cell = row[column] if column < len(row) else ""
+        if cell or not any(map(is_number, row)):
+            return cell
+    return ""
 
 
 def _could_be_header(row: list[str], time: int) -> bool:

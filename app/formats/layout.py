@@ -1,19 +1,23 @@
 """Which of a table's columns hold times, ids and values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from app.errors import InvalidInput
 from app.formats import glucose
-from app.formats.header import TIME_NAMES
-from app.formats.numbers import is_missing, is_number
-from app.formats.options import ReadOptions
+from app.formats.columns import has_clock, is_named_time, mostly, restates_time
+from app.formats.header import TIME_NAMES, NoTable
+from app.formats.numbers import is_missing, is_number, is_quantity
+from app.formats.options import LONG_STEPS, ReadOptions
 from app.formats.table import Table, words
-from app.formats.times import CLOCK, is_date, is_time_number
+from app.formats.times import CLOCK, is_date, is_month, is_time_number
 
 # All are matched against `words(name)`.
 _TIME = re.compile(r"time|date|epoch|zeit|datum|fecha|horodatage|^(ds|ts|t|day|month|period)$")
+_PERIOD = re.compile(r"day|week|month|quarter|year|period")
 _SERIES_ID = re.compile(r"(unique|series|item|ts) ?id|series( name)?")
 _ID = re.compile(
     r"id|(patient|subject|participant|user|person|pt|host|instance|server|node|machine|vm|pod"
@@ -25,7 +29,8 @@ _SENSOR = re.compile(r"\b(cgm|sgv|egv|sensor)\b")
 _DERIVED = re.compile(r"\b(rate|trend|delta|change|units?|id|type|source)\b")
 _ROW_NUMBER = re.compile(r"|index|unnamed \d+|index level \d+|row|id")
 _REMARK = re.compile(
-    r"trend|direction|unit|status|note|comment|remark|flag|quality|label|anomal|day|month|zone"
+    r"trend|direction|unit|status|note|comment|remark|flag|quality|label|anomal|zone"
+    r"|day|week|month|quarter|year"
 )
 LOW = r"lo|low|niedrig|bas|bajo|laag|basso|låg|lav"
 HIGH = r"hi|high|hoch|élevé|haut|alto|hoog|hög|høy|høj"
@@ -47,18 +52,23 @@ class Layout:
     # Text that may name series. If it varies, the user has to say whether it does.
     doubtful_ids: tuple[int, ...] = ()
     unused: tuple[int, ...] = ()  # other columns of numbers
+    unread: tuple[int, ...] = ()  # those, and all else that has no part in the series
+    span: range | None = None  # set for one of several tables side by side
     private: frozenset[str] | None = None  # set for a person's export: the words of their name
 
 
 def recognise(table: Table, options: ReadOptions) -> Layout:
+    if table.sheet and not _may_hold_values(table, options):
+        raise _no_values(table, range(len(table.names)))
     time = time_columns(table, options)
     named = tuple(table.find(name, "--value-column") for name in options.value_columns)
     rest = [i for i in range(len(table.names)) if i not in time]
     rest = [i for i in rest if not _numbers_rows(table, i) or i in named]
     ids = _id_columns(table, options, [i for i in rest if i not in named])
     rest = [i for i in rest if i not in ids]
-    numeric = [i for i in rest if _holds_numbers(table, i) and not _is_named_time(table, i)]
-    values = named or _value_columns(table, options, rest, numeric, has_ids=bool(ids))
+    numeric = [i for i in rest if _holds_numbers(table, i) and not is_named_time(table, i)]
+    measured = [i for i in numeric if not restates_time(table, i, time[0])]
+    values = named or _value_columns(table, options, rest, measured, ids)
 
     doubtful: tuple[int, ...] = ()
     if not (ids or options.series or options.format == "wide"):
@@ -81,6 +91,7 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
         says_glucose=named_glucose or (is_glucose and None not in units),
         doubtful_ids=doubtful,
         unused=tuple(i for i in numeric if i not in values and table.sample(i)),
+        unread=tuple(i for i in rest if i not in (*values, *ids) and table.sample(i)),
     )
 
 
@@ -90,30 +101,42 @@ def time_columns(table: Table, options: ReadOptions) -> tuple[int, ...]:
     else:
         time = table.find(options.time_column, "--time-column")
     columns = range(len(table.names))
-    clocks = [i for i in columns if _mostly(table, i, CLOCK.fullmatch)]
-    if clocks and _mostly(table, time, is_date) and not _has_clock(table, time):
-        return time, min(clocks, key=lambda i: (not _is_named_time(table, i), abs(i - time)))
+    clocks = [i for i in columns if mostly(table, i, CLOCK.fullmatch)]
+    if clocks and mostly(table, time, is_date) and not has_clock(table, time):
+        return time, min(clocks, key=lambda i: (not is_named_time(table, i), abs(i - time)))
     return (time,)
 
 
 def _time_column(table: Table) -> int:
     columns = range(len(table.names))
-    dates = [i for i in columns if _mostly(table, i, is_date)]
-    numbers = [i for i in columns if i not in dates and _mostly(table, i, is_time_number)]
+    dates = [i for i in columns if mostly(table, i, is_date)]
+    numbers = [i for i in columns if i not in dates and mostly(table, i, is_time_number)]
+    dates = [i for i in dates if not mostly(table, i, is_month)] or dates
     named = [i for i in numbers if _TIME.search(words(table.names[i]))]
-    precise = [i for i in dates if _has_clock(table, i)]
+    precise = [i for i in dates if has_clock(table, i)]
     found = precise + [i for i in named if words(table.names[i]) in TIME_NAMES]
-    found = found or dates or named or numbers[:1]
+    found = found or dates or named
+    periods = [i for i in columns if _PERIOD.fullmatch(_key(table, i))]
+    # Revenue has the size of a serial date or of Unix time, but no heading or rhythm of one.
+    if not found and not periods and not set(map(words, table.names)) & set(TIME_NAMES):
+        found = [i for i in numbers if _is_steady(table, i)][:1]
     for name in TIME_NAMES:
         for i in found or columns:
             if words(table.names[i]) == name:
                 return i
     if len(found) == 1:
         return found[0]
-    raise InvalidInput(
+    hint = f"; a time needs its year in the same cell, and {LONG_STEPS}" if periods else ""
+    raise (InvalidInput if found else NoTable)(
         f"cannot tell which column holds the times, among {table.listed(found or columns)}: "
-        "pass --time-column"
+        f"pass --time-column{'' if found else hint}"
     )
+
+
+def _is_steady(table: Table, column: int) -> bool:
+    cells = filter(is_time_number, table.sample(column))
+    gaps = np.diff(np.unique([float(cell.replace(",", ".")) for cell in cells]))
+    return not len(gaps) or np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.5
 
 
 def _id_columns(table: Table, options: ReadOptions, columns: list[int]) -> tuple[int, ...]:
@@ -142,17 +165,19 @@ def _may_be_id(table: Table, column: int) -> bool:
 
 
 def _value_columns(
-    table: Table, options: ReadOptions, rest: list[int], numeric: list[int], *, has_ids: bool
+    table: Table, options: ReadOptions, rest: list[int], numeric: list[int], ids: tuple[int, ...]
 ) -> tuple[int, ...]:
     found = numeric
     if options.format != "wide":
         usual = [i for i in rest if _VALUE.fullmatch(_key(table, i))]
         if any(_key(table, i) == "x" for i in numeric):  # then y is a coordinate
             usual = [i for i in usual if _key(table, i) != "y"]
+        if not _target_is_the_value(table, ids):
+            usual = [i for i in usual if _key(table, i) != "target"]
         sugar = [i for i in numeric if _names_glucose(table.names[i])]
         sensor = [i for i in sugar if _SENSOR.search(_key(table, i))]
         found = usual or sensor or sugar or numeric
-    if has_ids or options.format == "long":
+    if ids or options.format == "long":
         found = [i for i in found if table.sample(i)] or found
         if len(found) > 1:
             raise InvalidInput(
@@ -160,8 +185,31 @@ def _value_columns(
                 "pass --value-column, once for each that you want"
             )
     if not found:
-        raise InvalidInput("found no column of numbers beside the times: pass --value-column")
+        raise _no_values(table, rest)
     return tuple(found)
+
+
+def _target_is_the_value(table: Table, ids: tuple[int, ...]) -> bool:
+    """It is in the tables of forecasting libraries. In a report it is a goal."""
+    has_actuals = any(words(name).startswith("actual") for name in table.names)
+    return not has_actuals and any(_SERIES_ID.fullmatch(_key(table, i)) for i in ids)
+
+
+def _may_hold_values(table: Table, options: ReadOptions) -> bool:
+    return any(map(table.has, options.value_columns)) or any(
+        table.sample(i) and _holds_numbers(table, i) for i in range(len(table.names))
+    )
+
+
+def _no_values(table: Table, columns: Sequence[int]) -> NoTable:
+    for i in columns:
+        if mostly(table, i, is_quantity):
+            cell = next(filter(is_quantity, table.sample(i)))
+            return NoTable(
+                f"column {table.listed([i])} has units in its cells, as in {cell[:40]!r}: "
+                "export plain numbers in one unit"
+            )
+    return NoTable("found no column of numbers beside the times: pass --value-column")
 
 
 def _key(table: Table, column: int) -> str:
@@ -172,30 +220,13 @@ def _names_glucose(heading: str) -> bool:
     return bool(GLUCOSE.search(words(heading))) and not _DERIVED.search(words(heading))
 
 
-def _mostly(table: Table, column: int, test: Callable[[str], object]) -> bool:
-    cells = [cell for cell in table.sample(column) if not is_missing(cell)]
-    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
-
-
 def _holds_numbers(table: Table, column: int) -> bool:
     """A named column that starts empty counts: in a wide table it is a series that starts late."""
     if all(map(is_missing, table.sample(column))):
         return bool(table.names[column])
     censored = re.compile(f"{LOW}|{HIGH}", re.IGNORECASE).fullmatch
     is_glucose = _names_glucose(table.names[column])
-    return _mostly(table, column, lambda cell: is_number(cell) or (is_glucose and censored(cell)))
-
-
-def _is_named_time(table: Table, column: int) -> bool:
-    key = _key(table, column)
-    return key in TIME_NAMES or (
-        bool(re.search(r"timestamp|date\b|epoch|unix", key))
-        and _mostly(table, column, is_time_number)
-    )
-
-
-def _has_clock(table: Table, column: int) -> bool:
-    return any(":" in cell for cell in table.sample(column))
+    return mostly(table, column, lambda cell: is_number(cell) or (is_glucose and censored(cell)))
 
 
 def _numbers_rows(table: Table, column: int) -> bool:
@@ -205,7 +236,7 @@ def _numbers_rows(table: Table, column: int) -> bool:
     if _key(table, column) != "id":
         return bool(table.names[column]) or cells == sorted(set(cells), key=lambda c: (len(c), c))
     # Ids that never repeat number the rows, unless the rows are many series at one time.
-    dates = [i for i in range(len(table.names)) if _is_named_time(table, i)]
+    dates = [i for i in range(len(table.names)) if is_named_time(table, i)]
     return len(set(cells)) == len(cells) > 2 and not (dates and _times_repeat(table, tuple(dates)))
 
 
@@ -214,7 +245,8 @@ def _is_label(table: Table, column: int) -> bool:
     return (
         len(cells) >= 0.9 * len(table.head)
         and not _REMARK.search(_key(table, column))
-        and not _mostly(table, column, lambda cell: is_date(cell) or CLOCK.fullmatch(cell))
+        and not mostly(table, column, lambda cell: is_date(cell) or CLOCK.fullmatch(cell))
+        and not (mostly(table, column, is_quantity) and 2 * len(set(cells)) > len(cells))
     )
 
 

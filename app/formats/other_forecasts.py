@@ -111,12 +111,13 @@ def _read(
     numbers: dict[str, int] = {key: keys[key] for key in ("actual", "point") if key in keys}
     numbers |= {str(level): place for level, place in quantiles.items()}
 
-    def text(columns: dict[str, int]) -> Iterator[pa.Array]:
+    def text(columns: dict[str, int]) -> Iterator[list[pa.Array]]:
         for batch in table.batches():
             cells = (batch.columns[place] for place in columns.values())
-            yield pa.concat_arrays([c for c in cells if pa.types.is_string(c.type)])
+            yield [c for c in cells if pa.types.is_string(c.type)]
 
-    decimal = cache(lambda: options.decimal or decimal_mark(text(numbers), table.separator))
+    mark = table.decimal or options.decimal
+    decimal = cache(lambda: mark or decimal_mark(text(numbers), table.separator))
     stated = options.day_first
     parser = TimeParser(cache(lambda: is_day_first(text(times)) if stated is None else stated))
     pieces, on_wall_clock = [], False

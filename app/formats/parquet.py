@@ -33,6 +33,7 @@ def expanded_size(open_file: Opener) -> int:
 def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
     with _opened(open_file) as parquet:
         names = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
+        nested = [field.name for field in parquet.schema_arrow if field.name not in names]
         first = next(parquet.iter_batches(HEAD_ROWS, columns=names, use_threads=False), None)
         if first is None:
             raise InvalidInput("has no rows")
@@ -48,7 +49,8 @@ def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
                 done += len(batch)
 
     head = [list(row) for row in zip(*cells, strict=True)]
-    return [Table([name.strip() for name in first.schema.names], head, batches)]
+    notes = tuple(f"column {name[:60]!r} not read: it is nested" for name in nested)
+    return [Table([name.strip() for name in first.schema.names], head, batches, notes=notes)]
 
 
 def _simplified(column: pa.Array) -> pa.Array:

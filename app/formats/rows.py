@@ -19,6 +19,7 @@ from app.formats.dataset import SeriesReadings
 from app.formats.layout import HIGH, LOW, Layout
 from app.formats.numbers import decimal_mark, parse_numbers
 from app.formats.options import ReadOptions
+from app.formats.remarks import REMARK
 from app.formats.table import Batch, Table, as_text, matches, narrowed, plain
 from app.formats.times import TimeParser, is_day_first
 
@@ -57,8 +58,9 @@ class _Reader:
         self.pieces: dict[str, list[np.ndarray]] = {"key": [], "ms": [], "zoned": [], "value": []}
         self.first_labels: dict[int, str] = {}
         self.started = {i for i in layout.values if table.sample(i) or len(layout.values) == 1}
+        mark = table.decimal or options.decimal
         self.decimal = cache(
-            lambda: options.decimal or decimal_mark(self._text(layout.values), table.separator)
+            lambda: mark or decimal_mark(self._text(layout.values), table.separator)
         )
         self.times = TimeParser(cache(self._day_first))
 
@@ -67,14 +69,13 @@ class _Reader:
             return self.options.day_first
         return is_day_first(self._text(self.layout.time[:1]))
 
-    def _text(self, columns: tuple[int, ...]) -> Iterator[pa.Array]:
+    def _text(self, columns: tuple[int, ...]) -> Iterator[list[pa.Array]]:
         for batch in self.table.batches():
-            text = [batch.columns[i] for i in columns if pa.types.is_string(batch.columns[i].type)]
-            yield pa.concat_arrays(text)
+            yield [batch.columns[i] for i in columns if pa.types.is_string(batch.columns[i].type)]
 
     def take(self, batch: Batch) -> None:
         layout, contents = self.layout, self.contents
-        keep = ~_blank_rows(batch)
+        keep = ~_blank_rows([batch.columns[i] for i in layout.span or range(len(batch.columns))])
         if layout.kind:
             kinds = narrowed(as_text(batch.columns[layout.kind[0]]))
             keep = contents.leave_out(keep, ~matches(kinds, layout.kind[1]), NOT_A_READING)
@@ -83,7 +84,10 @@ class _Reader:
             parts = (as_text(batch.columns[i]) for i in layout.time)
             cells = as_text(pc.binary_join_element_wise(*parts, " "))
         times = self.times.parse(cells)
-        keep = self._refuse(batch, keep, times.unreadable, cells, "a time")
+        misdated = times.unreadable
+        if (keep & misdated).any():
+            misdated = misdated & ~self._footers(batch, cells)
+        keep = self._refuse(batch, keep, misdated, cells, "a time")
         keep = contents.with_usable_times(keep, times.ms)
         self._check_doubtful_ids(batch, keep)
         labels, label_of = _distinct(batch, layout.ids or layout.sources)
@@ -97,6 +101,11 @@ class _Reader:
             self.pieces["ms"].append(times.ms[kept].astype(np.int64))
             self.pieces["zoned"].append(times.zoned[kept])
             self.pieces["value"].append(values[kept])
+
+    def _footers(self, batch: Batch, time_cells: pa.Array) -> Bools:
+        """Rows that need no time: totals, remarks, and those with nothing beside the time."""
+        values = [as_text(batch.columns[i]) for i in self.layout.values]
+        return _blank_rows(values) | matches(as_text(time_cells), REMARK)
 
     def _values(self, batch: Batch, column: int, keep: Bools) -> tuple[Floats, Bools]:
         cells = batch.columns[column]
@@ -147,17 +156,20 @@ class _Reader:
         ends = np.cumsum(counts)
         filled = [key for key, code in self.keys.items() if counts[code]]
         columns = {column for _, column in filled}
+        several = len(columns) > 1 or self.layout.span is not None
         for labels, column in filled:
             code = self.keys[labels, column]
             part = slice(ends[code] - counts[code], ends[code])
             times = self._instants(ms[part], zoned[part])
             source = source_label(times) if self.layout.sources and len(filled) > 1 else None
-            series = self._series_id(naming, name, labels, column, several=len(columns) > 1)
+            series = self._series_id(naming, name, labels, column, several=several)
             _refuse_mixture(times, values[part])
             self.contents.add(SeriesReadings(series, times, values[part], source))
-        if self.layout.unused and not self.options.value_columns:
-            unused = self.table.listed(self.layout.unused)
-            self.contents.notes.append(f"columns not read (see --value-column): {unused}")
+        if unread := sorted({*self.layout.unread, *self.layout.values} - columns):
+            self.contents.notes.append(
+                "columns not read (--value-column picks among those of numbers): "
+                + self.table.listed(unread)
+            )
         return self.contents
 
     def _gathered(self, name: str, order: Ints) -> np.ndarray:
@@ -210,9 +222,9 @@ class _Reader:
         return f"{file}/{heading}" if picked else file
 
 
-def _blank_rows(batch: Batch) -> Bools:
-    blank = np.ones(len(batch.columns[0]), bool)
-    for cells in batch.columns:
+def _blank_rows(columns: list[pa.Array]) -> Bools:
+    blank = np.ones(len(columns[0]), bool)
+    for cells in columns:
         if not blank.any():
             break
         blank &= matches(cells, "") if pa.types.is_string(cells.type) else False

@@ -35,10 +35,15 @@ class Table:
     title: list[list[str]] = field(default_factory=list)  # rows above the header
     separator: str | None = None
     sheet: str | None = None
+    decimal: str | None = None  # set where numbers were stored as such, whatever the user's mark
+    notes: tuple[str, ...] = ()  # on what of the file is in no table
 
     def sample(self, column: int) -> list[str]:
         """The column's filled cells in the first rows."""
         return [row[column] for row in self.head if row[column]]
+
+    def has(self, name: str) -> bool:
+        return any(own and words(own) == words(name) for own in self.names)
 
     def find(self, name: str, option: str) -> int:
         for spelling in (str.strip, plain, words):

@@ -1,7 +1,7 @@
 """Cells as times: ISO 8601, regional spellings, Unix time and spreadsheet serial numbers."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -18,7 +18,7 @@ from app.formats.table import matches, narrowed, plain
 
 _ISO = r"\d{4}-\d\d?(-\d\d?([T ]\d\d?(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?"
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?"
-_NUMERIC = r"-?\d+([.,]\d*)?(e\+?\d+)?"
+_NUMERIC = r"-?\d+([.,]\d*)?(e[+-]?\d+)?"
 _REGIONAL = r"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?:\d{4}|\d\d)(?:\D|$)"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -26,10 +26,22 @@ _DATE = re.compile(
     rf"|([a-z]+,? )?(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d\d",
     re.IGNORECASE,
 )
+_MONTH_NAME = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
+    r"|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_WHOLE_MONTH = re.compile(
+    rf"{_MONTH_NAME}[-/. ']+((19|20)?\d\d)|(0?[1-9]|1[0-2])[-/](19|20)\d\d"
+    rf"|(19|20)\d\d([-/m](0?[1-9]|1[0-2])|[- ]{_MONTH_NAME})"
+)
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s?([ap]m)?", re.IGNORECASE)
 
 # Rewrites that leave few spellings for the formats below.
 _TIDYING = [
+    (r"^([A-Z]{3})[A-Z]*[-/. ']+(\d{4}|\d\d)$", r"1-\1-\2"),
+    (r"^(\d{4})[- ]([A-Z]{3})[A-Z]*$", r"1-\2-\1"),
+    (r"^(\d\d?)[-/](\d{4})$", r"\2-\1-1"),
+    (r"^(\d{4})[/M](\d\d?)$", r"\1-\2-1"),
     (r"^(\d+)[/.] ?(\d+)[/.] ?(\d+)", r"\1-\2-\3"),
     (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", ""),
     (r"(:\d\d),(\d)", r"\1.\2"),
@@ -52,7 +64,11 @@ class Times:
 
 
 def is_date(cell: str) -> bool:
-    return bool(_DATE.match(plain(cell)))
+    return bool(_DATE.match(plain(cell))) or is_month(cell)
+
+
+def is_month(cell: str) -> bool:
+    return bool(_WHOLE_MONTH.fullmatch(plain(cell)))
 
 
 def is_time_number(cell: str) -> bool:
@@ -66,11 +82,11 @@ def _is_serial(number: float) -> bool:
     return 15_000 <= number < 60_000  # 1941 to 2064
 
 
-def is_day_first(columns: Iterable[pa.Array]) -> bool:
+def is_day_first(batches: Iterable[Sequence[pa.Array]]) -> bool:
     """The order that the first telling date shows. Raises if none tells, and it matters."""
     doubtful = None
-    for cells in columns:
-        cells = narrowed(cells)
+    for columns in batches:
+        cells = narrowed(pa.concat_arrays(columns))
         parts = pc.extract_regex(cells, f"^{_REGIONAL}")
         cells, parts = cells.filter(parts.is_valid()), parts.drop_null()
         first, second = (part.cast(pa.int8()).to_numpy() for part in parts.flatten())
@@ -138,7 +154,7 @@ class TimeParser:
             order = "%d-%m" if self._day_first() else "%m-%d"
             dates = [f"{order}-%Y", f"{order}-%y", *dates]
         formats = ["".join(parts) for parts in product(dates, _CLOCKS, ["", "%z"])]
-        cells = pc.ascii_upper(cells)
+        cells = _without_yearless(pc.ascii_upper(cells))
         for pattern, replacement in _TIDYING:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
         ms, zoned = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
@@ -156,6 +172,14 @@ class TimeParser:
                 if not left.any():
                     break
         return ms, zoned
+
+
+def _without_yearless(cells: pa.Array) -> pa.Array:
+    """`JAN-22` is a month, unless `JAN-23` follows: then they are days, of no known year."""
+    short = matches(cells, rf"{_MONTH_NAME}[-/. ]+\d\d")
+    months = pc.utf8_slice_codeunits(cells.filter(short), 0, 3).to_numpy(zero_copy_only=False)
+    are_days = 2 * np.count_nonzero(months[1:] == months[:-1]) >= len(months)
+    return pc.if_else(short & are_days, "", cells)
 
 
 def _fits(cells: pa.Array, spelling: str) -> bool:

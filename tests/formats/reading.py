@@ -45,8 +45,9 @@ def glucose_trace(length=288):
     return [TIMES[0] // 1000 + 300 * i for i in range(length)], values
 
 
-def workbook(sheets):
+def workbook(sheets, hidden=(), merged=()):
     """An .xlsx from rows of text, numbers and datetimes, or from a sheet's own XML."""
+    merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
 
     def cell(value):
         if isinstance(value, datetime):
@@ -59,14 +60,16 @@ def workbook(sheets):
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         listed = links = ""
         for i, (name, rows) in enumerate(sheets.items(), 1):
-            listed += f'<sheet name="{name}" sheetId="{i}" r:id="s{i}"/>'
+            state = "hidden" if name in hidden else "visible"
+            listed += f'<sheet name="{name}" state="{state}" sheetId="{i}" r:id="s{i}"/>'
             links += (
                 f'<Relationship Id="s{i}" Type="{RELATION}/worksheet" '
                 f'Target="worksheets/sheet{i}.xml"/>'
             )
             if not isinstance(rows, str):
                 rows = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            sheet = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
+            cells = f"<sheetData>{rows}</sheetData><mergeCells>{merges}</mergeCells>"
+            sheet = f"<worksheet>{cells}</worksheet>"
             archive.writestr(f"xl/worksheets/sheet{i}.xml", sheet)
         book = f'<workbook xmlns:r="{RELATION}"><sheets>{listed}</sheets></workbook>'
         archive.writestr("xl/workbook.xml", book)

@@ -76,7 +76,7 @@ def test_when_no_date_shows_day_or_month_first_then_the_message_names_the_option
 
 
 def test_when_a_file_mixes_day_first_and_month_first_then_it_is_refused():
-    with pytest.raises(InvalidInput, match=r"row 4: .* is not a time"):
+    with pytest.raises(InvalidInput, match=r"Row 4: .* is not a time"):
         read(table("ds,y", ["13/01/2024", "14/01/2024", "01/15/2024"], [1, 2, 3]))
 
 
@@ -120,7 +120,14 @@ def test_when_one_time_is_years_ahead_or_in_milliseconds_then_only_it_is_refused
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("300", 300), ("5m", 300), ("15min", 900), ("1h30m", 5400), ("1w", 604_800)],
+    [
+        ("300", 300),
+        ("5m", 300),
+        ("15min", 900),
+        ("1h30m", 5400),
+        ("1w", 604_800),
+        ("1mo", 2_629_746),
+    ],
 )
 def test_when_a_duration_is_parsed_then_it_is_seconds(text, seconds):
     assert parse_duration(text) == seconds
@@ -144,3 +151,9 @@ def test_when_local_times_would_run_ahead_of_the_clock_then_the_zone_is_asked_fo
     with pytest.raises(InvalidInput, match=r"10 h ahead of the clock: pass --timezone"):
         read(text)
     assert only(read(text, timezone="Australia/Brisbane"))[0][-1] == 1000 * now.timestamp()
+
+
+@pytest.mark.parametrize("days", [28, 30, 31])
+def test_when_readings_are_a_fixed_number_of_days_apart_then_they_are_not_monthly(days):
+    seconds = 1_600_000_000 + days * 86_400 * np.arange(6)
+    assert read(table("ds,y", seconds, range(6))).step == days * 86_400
