@@ -48,14 +48,15 @@ def _cells_spanned(xml: bytes) -> int:
 
 
 def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
-    tables, faults, notes = [], [], []
+    tables, notes = [], []
+    faults: list[NoTable] = []
     for name, sheet in _sheets(open_file, options.sheet).items():
         try:
             if sheet["hidden"] and options.sheet is None:
                 raise NoTable(f"hidden sheets are read only by name, as with --sheet {name!r}")
             tables.append(_table(name, sheet["rows"]))
         except NoTable as fault:
-            faults.append(fault)
+            faults.insert(0 if sheet["hidden"] else len(faults), fault)
             if sheet["rows"]:
                 notes.append(f"not read: sheet {name!r}: {fault}")
     if not tables:

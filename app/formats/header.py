@@ -2,6 +2,7 @@
 
 from app.errors import InvalidInput
 from app.formats.numbers import is_number, is_quantity
+from app.formats.options import LONG_STEPS
 from app.formats.table import HEAD_ROWS, words
 from app.formats.times import is_date, is_time_number
 
@@ -43,7 +44,7 @@ def _first_reading(rows: list[list[str]]) -> tuple[int, int]:
             return i + 1, next(k for k, cell in enumerate(rows[i]) if words(cell) in TIME_NAMES)
     raise NoTable(
         "found no column of times with values beside it; times can be dates such as "
-        "2025-01-31 14:05, or Unix time"
+        f"2025-01-31 14:05 or Jan 2025, or Unix time; {LONG_STEPS}"
     )
 
 

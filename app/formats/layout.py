@@ -69,12 +69,15 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
     numeric = [i for i in rest if _holds_numbers(table, i) and not is_named_time(table, i)]
     measured = [i for i in numeric if not restates_time(table, i, time[0])]
     values = named or _value_columns(table, options, rest, measured, ids)
+    if any(mostly(table, i, is_quantity) for i in values):
+        raise _no_values(table, values)
 
     doubtful: tuple[int, ...] = ()
     if not (ids or options.series or options.format == "wide"):
         doubtful = tuple(i for i in rest if i not in (*numeric, *values) and _is_label(table, i))
         if doubtful and _times_repeat(table, time) and not _times_repeat(table, time + doubtful):
             ids, doubtful = doubtful, ()
+        doubtful = tuple(i for i in doubtful if not mostly(table, i, is_quantity))
 
     headings = [table.names[i] for i in values]
     named_glucose = all(map(_names_glucose, headings))
@@ -246,7 +249,6 @@ def _is_label(table: Table, column: int) -> bool:
         len(cells) >= 0.9 * len(table.head)
         and not _REMARK.search(_key(table, column))
         and not mostly(table, column, lambda cell: is_date(cell) or CLOCK.fullmatch(cell))
-        and not (mostly(table, column, is_quantity) and 2 * len(set(cells)) > len(cells))
     )
 
 

@@ -78,6 +78,8 @@ def decimal_mark(batches: Iterable[Sequence[pa.Array]], separator: str | None) -
         point, comma = (matches(cells, _NUMBER[decimal]) for decimal in ".,")
         if (point != comma).any():
             return "." if (point & ~comma).sum() >= (comma & ~point).sum() else ","
+        if any(matches(column, r"[-(]?[$£] ?\d+,.*").any() for column in columns):
+            return "."
         # Semicolons free the comma for decimals. Elsewhere a point needs more to be in doubt.
         marked = point & matches(cells, ".*[.,].*" if separator == ";" else ".*,.*")
         if doubtful is None and marked.any():

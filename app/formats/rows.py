@@ -103,9 +103,10 @@ class _Reader:
             self.pieces["value"].append(values[kept])
 
     def _footers(self, batch: Batch, time_cells: pa.Array) -> Bools:
-        """Rows that need no time: totals, remarks, and those with nothing beside the time."""
-        values = [as_text(batch.columns[i]) for i in self.layout.values]
-        return _blank_rows(values) | matches(as_text(time_cells), REMARK)
+        """Rows that need no time: totals, remarks, and those with no number."""
+        values = (parse_numbers(batch.columns[i], self.decimal)[0] for i in self.layout.values)
+        is_empty = np.logical_and.reduce([np.isnan(each) for each in values])
+        return is_empty | matches(as_text(time_cells), REMARK)
 
     def _values(self, batch: Batch, column: int, keep: Bools) -> tuple[Floats, Bools]:
         cells = batch.columns[column]

@@ -55,6 +55,9 @@ def _start(table: Table, *, first: int, before: int, time: int) -> int | None:
 
 
 def layouts(table: Table, all_spans: list[range], options: ReadOptions) -> list[Layout]:
+    for name in options.value_columns:
+        if not table.has(name):
+            table.find(name, "--value-column")  # raises, with the columns of every table
     found = []
     for span in all_spans:
         own = _alone(table, span)

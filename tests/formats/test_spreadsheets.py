@@ -51,6 +51,8 @@ REFUSED = {
     table("Date,Sales", DAYS, ["996", "1.151", "1.219", "870"]): "--decimal",
     table("Date,Sales", DAYS, ["1.150 €", "1.219 €", "2.300 €", "1.005 €"]): "--decimal",
     table("Date,North,Ship date,Ship cost", DAYS, COUNTS, LATER, COUNTS): "'Ship cost' goes with",
+    table("Date,value", DAYS, ["2 GiB"] * 4): "'value' has units",
+    table("Month,y", ["Q1 2024", "Q2 2024"], [1, 2]): "quarters and years, are not supported",
     CLEAN + "Monday 5th,7\n": "row 6: 'Monday 5th' is not a time",
 }
 
@@ -74,9 +76,14 @@ def test_when_values_are_money_then_they_are_read_with_their_signs(cells):
     assert values_by_id(dataset) == {"s/Sales": [1490.61, -114.63, -5, 0], "s/Orders": COUNTS}
 
 
+def test_when_dollars_are_whole_then_their_commas_group_thousands():
+    cells = ["$1,490", "$990", "($2,100)", "$5"]
+    assert only(read(tabs("Date,Sales", DAYS, cells)))[1] == [1490, 990, -2100, 5]
+
+
 @pytest.mark.parametrize("options", [{}, {"series": "s"}, {"value_columns": ["Load"]}])
 def test_when_a_column_is_not_read_then_it_is_named(options):
-    waits = ["100 ms", "1.2 s", "90 ms", "95 ms"]
+    waits = ["100 ms", "1.2 s", "100 ms", "100 ms"]
     dataset = read(table("Date,Wait,Load,Comment", DAYS, waits, COUNTS, "abcd"), **options)
     assert only(dataset)[1] == COUNTS
     assert "'Wait', 'Comment'" in dataset.notes[0]
@@ -158,6 +165,7 @@ def test_when_a_date_is_only_on_its_first_row_then_the_rows_below_share_it(monke
         '"Source: ERP export, 21 Oct 2026"',
         "Source: ERP export, Berlin, Oct 21, 2026",
         "Page 1 of 1",
+        "Exported 21 Oct 2026,,by Ann",
     ],
 )
 def test_when_a_footer_has_digits_then_it_does_no_harm(footer):
@@ -175,6 +183,8 @@ def test_when_sheets_are_hidden_or_hold_no_readings_then_they_are_named_and_not_
     assert values_by_id(dataset) == {"data": VALUES}
     assert all(name in " ".join(dataset.notes) for name in ("'Notes'", "'Old'"))
     assert only(read(data, sheet="Old")) == (TIMES, VALUES)
+    with pytest.raises(InvalidInput, match="--sheet 'Old'"):
+        read(workbook({"About": [["Text"]], "Old": rows}, hidden=["Old"]))
 
 
 def test_when_columns_only_restate_the_date_then_they_are_no_series():
