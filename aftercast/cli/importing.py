@@ -70,7 +70,9 @@ def import_files(
             from aftercast.cli.prometheus import pull
 
             with progress_bar("Fetching") as advance:
-                dataset = pull(prometheus, query, since, label or [], options, advance)
+                dataset = pull(
+                    prometheus, query, since, label or [], options, advance, settings=existing
+                )
             report(dataset, options)
         else:
             dataset = read_files(files or [], options)

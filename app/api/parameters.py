@@ -30,7 +30,8 @@ def _time_in_query(text: Any) -> float:
 def query_check(route: Dependant) -> Callable[[Request], None]:
     """A mistyped filter must not widen a call: to all series' scores, or to erasing them all."""
     fields = get_flat_params(route)
-    known = {field.alias for field in fields if isinstance(field.field_info, params.Query)}
+    elsewhere = params.Path | params.Header
+    known = {field.alias for field in fields if not isinstance(field.field_info, elsewhere)}
 
     def check(request: Request) -> None:
         # Uploader apps, browsers and probes add parameters of their own to the other paths.

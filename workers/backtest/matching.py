@@ -99,7 +99,8 @@ def _records(dataset: Dataset) -> Records:
     for one in dataset.series:
         values = one.values
         if one.counter:
-            values = rates(np.zeros(len(values), np.int64), one.times, values, {})[0]
+            alone = np.zeros(len(values), np.int64)
+            values = rates(alone, one.times, values, {}, step_ms=dataset.step * 1000)[0]
         if (known := ~np.isnan(values)).any():
             parts.setdefault(one.id, []).append((one.times[known], values[known]))
     if not parts:
