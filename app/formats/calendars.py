@@ -28,13 +28,15 @@ def on_calendar(starts: Ints, *, readings: Ints, step: int, zone: str) -> Ints:
     if not is_calendar_step(step):
         return starts
     first = int(readings[0]) // 1000
-    if step != MONTH:
-        return in_zone(1000 * (starts + utc_offset(zone, first)), zone) // 1000
     seen = _local(readings // 1000, zone)
+    if step != MONTH:
+        keeps_to_utc = not (readings % (1000 * DAY)).any() and not seen.is_normalized
+        wall = starts + utc_offset(zone, first)
+        return starts if keeps_to_utc else in_zone(1000 * wall, zone) // 1000
     day = seen.day.max() if seen.day.min() >= _MONTH_END else seen.day[0]
     months = np.rint((starts - first) / MONTH).astype(int).tolist()
-    wall = pd.DatetimeIndex([seen[0] + pd.DateOffset(months=n, day=int(day)) for n in months])
-    return in_zone(wall.as_unit("ms").asi8, zone) // 1000
+    dates = pd.DatetimeIndex([seen[0] + pd.DateOffset(months=n, day=int(day)) for n in months])
+    return in_zone(dates.as_unit("ms").asi8, zone) // 1000
 
 
 def is_working_day(moments: Ints, *, readings: Ints, zone: str) -> Bools:

@@ -13,7 +13,7 @@ _DATE_PARTS = {
     "year|jahr": range(1900, 2100),
     "quarter|qtr|quartal": range(1, 5),
     "month|monat": range(1, 13),
-    "week|woche|kw": range(54),
+    "week|woche|kalenderwoche": range(54),
     "weekday|day of week": range(8),
     "day of (month|year)": range(1, 367),
 }

@@ -17,7 +17,7 @@ KEPT = 3
 # The NaN that says that a series ended, where any other is only a missing value.
 STALE_BITS = 0x7FF8000000000002
 STALE = np.uint64(STALE_BITS).view(np.float64)
-# An interval is a gap if it is longer than both so many steps, and so many of the one before it.
+# An interval is a gap if it is longer than both so many steps, and so many of the two before it.
 GAP_STEPS, GAP_INTERVALS = 1.5, 3
 
 
@@ -52,7 +52,9 @@ def rates(
     owner, times, values = owner[order], times[order], np.append(kept[1::2], totals)[order]
 
     interval = np.diff(times) * (np.diff(owner) == 0)
-    longest = np.maximum(GAP_STEPS * step_ms, GAP_INTERVALS * np.append(0, interval)[:-1])
+    earlier = np.append([0, 0], interval)
+    pace = np.where(earlier[1:-1] > 0, np.maximum(earlier[1:-1], earlier[:-2]), np.inf)
+    longest = np.maximum(GAP_STEPS * step_ms, GAP_INTERVALS * pace)
     increase = values[1:] - np.where(values[1:] < values[:-1], 0, values[:-1])
     place = order[1:] - sum(sizes)
     rated = (interval > 0) & (interval <= longest) & (place >= 0)

@@ -48,7 +48,8 @@ def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
     separator = max(split, key=lambda each: _clean_cells(split[each]))
     rows = split[separator]
     names, above = split_header(rows)
-    width = len(names)
+    width, head = len(names), head_below(rows, above, len(names))
+    starts_with_date = bool(head) and is_date(head[0][0])
 
     def batches() -> Iterator[Batch]:
         row = above + 1
@@ -58,11 +59,11 @@ def read_tables(open_file: Opener, options: ReadOptions) -> list[Table]:
             # Spare columns catch rows that are too long, which would otherwise be cut short.
             for columns in _columns(text, separator, max(map(len, rows)) + 1, above):
                 for spare in columns[width:]:
-                    _refuse_filled(spare, columns[0], row)
+                    _refuse_filled(spare, columns[0] if starts_with_date else None, row)
                 yield Batch(row, columns[:width], text.buffer.tell() / size)
                 row += len(columns[0])
 
-    return [Table(names, head_below(rows, above, width), batches, rows[:above], separator)]
+    return [Table(names, head, batches, rows[:above], separator)]
 
 
 def _reader(text: TextIO, separator: str) -> Iterator[list[str]]:
@@ -108,10 +109,10 @@ def _columns(text: TextIO, separator: str, width: int, above: int) -> Iterator[l
         raise InvalidInput(f"cannot be split into cells: {cause}, below row {above}") from None
 
 
-def _refuse_filled(spare: pa.Array, first_cells: pa.Array, first_row: int) -> None:
+def _refuse_filled(spare: pa.Array, dates: pa.Array | None, first_row: int) -> None:
     filled = ~matches(spare, "")
-    if filled.any():  # a footer may have commas of its own
-        filled &= ~matches(first_cells, LABEL)
+    if dates is not None and filled.any():  # a footer may have commas of its own
+        filled &= ~matches(dates, LABEL)
     if filled.any():
         raise InvalidInput(
             f"row {first_row + filled.argmax()} has more cells than the header; "

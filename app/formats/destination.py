@@ -9,6 +9,7 @@ from app.errors import Conflict
 from app.formats.dataset import Dataset
 from app.formats.glucose import factor
 from app.formats.options import Joining, ReadOptions
+from app.timeline import DAY
 
 USUAL_HORIZON = 64
 TEST_SHARE = 0.1
@@ -53,11 +54,11 @@ def horizon_within(tested_steps: int) -> int:
 
 
 def _horizon_for(dataset: Dataset) -> int:
-    """As a backtest of the longest series would choose."""
+    """As a backtest of the longest series would choose, and far enough for alerts a day ahead."""
     if dataset.step < _SLOW_STEP:
         return USUAL_HORIZON
     steps = max(int(np.ptp(one.times)) for one in dataset.series) / (1000 * dataset.step)
-    return max(horizon_within(round(TEST_SHARE * steps)), LEAST_HORIZON)
+    return max(horizon_within(round(TEST_SHARE * steps)), LEAST_HORIZON, DAY // dataset.step)
 
 
 def zone_of_series(options: ReadOptions, collection_zone: str) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.arrays import Floats
 from app.errors import InvalidInput
 from app.formats import glucose
 from app.formats.columns import has_clock, is_named_time, mostly, restates_time
@@ -30,7 +31,7 @@ _DERIVED = re.compile(r"\b(rate|trend|delta|change|units?|id|type|source)\b")
 _ROW_NUMBER = re.compile(r"|index|unnamed \d+|index level \d+|row|id")
 _REMARK = re.compile(
     r"trend|direction|unit|status|note|comment|remark|flag|quality|label|anomal|zone"
-    r"|day|week|month|quarter|year"
+    r"|day|month|\b(week|quarter|year|period)$"
 )
 LOW = r"lo|low|niedrig|bas|bajo|laag|basso|låg|lav"
 HIGH = r"hi|high|hoch|élevé|haut|alto|hoog|hög|høy|høj"
@@ -54,6 +55,7 @@ class Layout:
     unused: tuple[int, ...] = ()  # other columns of numbers
     unread: tuple[int, ...] = ()  # those, and all else that has no part in the series
     span: range | None = None  # set for one of several tables side by side
+    among_several: bool = False  # others of those are read too
     private: frozenset[str] | None = None  # set for a person's export: the words of their name
 
 
@@ -77,7 +79,7 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
         doubtful = tuple(i for i in rest if i not in (*numeric, *values) and _is_label(table, i))
         if doubtful and _times_repeat(table, time) and not _times_repeat(table, time + doubtful):
             ids, doubtful = doubtful, ()
-        doubtful = tuple(i for i in doubtful if not mostly(table, i, is_quantity))
+        doubtful = tuple(i for i in doubtful if not mostly(table, i, _is_measurement))
 
     headings = [table.names[i] for i in values]
     named_glucose = all(map(_names_glucose, headings))
@@ -114,11 +116,14 @@ def _time_column(table: Table) -> int:
     columns = range(len(table.names))
     dates = [i for i in columns if mostly(table, i, is_date)]
     numbers = [i for i in columns if i not in dates and mostly(table, i, is_time_number)]
-    dates = [i for i in dates if not mostly(table, i, is_month)] or dates
+    finest = max((len(set(table.sample(i))) for i in dates), default=0)
+    dates = [
+        i for i in dates if len(set(table.sample(i))) == finest or not mostly(table, i, is_month)
+    ]
     named = [i for i in numbers if _TIME.search(words(table.names[i]))]
     precise = [i for i in dates if has_clock(table, i)]
     found = precise + [i for i in named if words(table.names[i]) in TIME_NAMES]
-    found = found or dates or named
+    found = found or dates or named or [i for i in numbers if _is_unix_time(table, i)][:1]
     periods = [i for i in columns if _PERIOD.fullmatch(_key(table, i))]
     # Revenue has the size of a serial date or of Unix time, but no heading or rhythm of one.
     if not found and not periods and not set(map(words, table.names)) & set(TIME_NAMES):
@@ -136,9 +141,19 @@ def _time_column(table: Table) -> int:
     )
 
 
-def _is_steady(table: Table, column: int) -> bool:
+def _distinct_numbers(table: Table, column: int) -> Floats:
     cells = filter(is_time_number, table.sample(column))
-    gaps = np.diff(np.unique([float(cell.replace(",", ".")) for cell in cells]))
+    return np.unique([float(cell.replace(",", ".")) for cell in cells])
+
+
+def _is_unix_time(table: Table, column: int) -> bool:
+    """No amount of that size stays within 2%, which is a year of Unix time."""
+    numbers = _distinct_numbers(table, column)
+    return bool(1e9 <= numbers[0] < numbers[-1] < 1.02 * numbers[0])
+
+
+def _is_steady(table: Table, column: int) -> bool:
+    gaps = np.diff(_distinct_numbers(table, column))
     return not len(gaps) or np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.5
 
 
@@ -195,7 +210,9 @@ def _value_columns(
 def _target_is_the_value(table: Table, ids: tuple[int, ...]) -> bool:
     """It is in the tables of forecasting libraries. In a report it is a goal."""
     has_actuals = any(words(name).startswith("actual") for name in table.names)
-    return not has_actuals and any(_SERIES_ID.fullmatch(_key(table, i)) for i in ids)
+    if has_actuals or any(map(_names_glucose, table.names)):
+        return False
+    return any(_key(table, i) == "id" or _SERIES_ID.fullmatch(_key(table, i)) for i in ids)
 
 
 def _may_hold_values(table: Table, options: ReadOptions) -> bool:
@@ -248,8 +265,14 @@ def _is_label(table: Table, column: int) -> bool:
     return (
         len(cells) >= 0.9 * len(table.head)
         and not _REMARK.search(_key(table, column))
-        and not mostly(table, column, lambda cell: is_date(cell) or CLOCK.fullmatch(cell))
+        and not mostly(table, column, CLOCK.fullmatch)
+        and not mostly(table, column, lambda cell: is_date(cell) and not is_month(cell))
     )
+
+
+def _is_measurement(cell: str) -> bool:
+    """As `100 ms` or `1.2s`. A `4A` may as well be a bed."""
+    return is_quantity(cell) and not cell.isalnum()
 
 
 def _times_repeat(table: Table, columns: tuple[int, ...]) -> bool:

@@ -84,7 +84,8 @@ def decimal_mark(batches: Iterable[Sequence[pa.Array]], separator: str | None) -
         marked = point & matches(cells, ".*[.,].*" if separator == ";" else ".*,.*")
         if doubtful is None and marked.any():
             doubtful = cells[int(marked.argmax())].as_py()
-        doubtful = doubtful or next(filter(None, map(_point_in_doubt, columns)), None)
+        points = (_point_in_doubt(column, separator) for column in columns)
+        doubtful = doubtful or next(filter(None, points), None)
     if doubtful:
         raise InvalidInput(
             f"the mark in {doubtful!r} could start decimals or group thousands: "
@@ -93,7 +94,7 @@ def decimal_mark(batches: Iterable[Sequence[pa.Array]], separator: str | None) -
     return "."
 
 
-def _point_in_doubt(column: pa.Array) -> str | None:
+def _point_in_doubt(column: pa.Array, separator: str | None) -> str | None:
     """A cell such as `1.150`, if it is money or stands among whole numbers such as `996`."""
     cells = _plainly(column)
     is_marked = matches(cells, r"[+-]?\d{1,3}\.\d{3}")
@@ -101,7 +102,8 @@ def _point_in_doubt(column: pa.Array) -> str | None:
         return None
     marked, whole = cells.filter(is_marked), cells.filter(matches(cells, r"[+-]?[1-9]\d{0,2}"))
     in_doubt = matches(column.filter(is_marked), f".*{_CURRENCY}.*").any()
-    if len(whole):
+    # Between commas a point is seldom for thousands, so the odd cap or timeout is no sign.
+    if len(whole) > (len(marked) / 10 if separator == "," else 0):
         large, small = (np.median(np.abs(each.cast(pa.float64()))) for each in (whole, marked))
         # Whatever writes 2 for 2.000 writes no 1.150. And 996 is nearer to 1,219 than to 1.219.
         in_doubt |= matches(marked, ".*0").any() or large > np.sqrt(1000) * small

@@ -157,7 +157,7 @@ class _Reader:
         ends = np.cumsum(counts)
         filled = [key for key, code in self.keys.items() if counts[code]]
         columns = {column for _, column in filled}
-        several = len(columns) > 1 or self.layout.span is not None
+        several = len(columns) > 1 or self.layout.among_several
         for labels, column in filled:
             code = self.keys[labels, column]
             part = slice(ends[code] - counts[code], ends[code])

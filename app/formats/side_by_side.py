@@ -27,18 +27,24 @@ def spans(table: Table, options: ReadOptions) -> list[range]:
         start = _start(table, first=times[0], before=before, time=time)
         if start and is_table(range(edges[-1], start)) and is_table(range(start, width)):
             edges.append(start)
-        elif (
-            options.time_column is None
-            and any(before < i < time for i in amounts)
-            and time + 1 in amounts
-            and not all(row[time] == row[before] for row in table.head)
-        ):
+        elif any(before < i < time for i in amounts) and _is_in_doubt(table, options, before, time):
             raise InvalidInput(
                 f"cannot tell whether {table.listed([time + 1])} goes with the times in "
                 f"{table.listed([before])} or in {table.listed([time])}: pass --time-column, "
                 "and --value-column for each column that goes with it"
             )
     return [range(*pair) for pair in pairwise([*edges, width])]
+
+
+def _is_in_doubt(table: Table, options: ReadOptions, before: int, time: int) -> bool:
+    """As in "Date, North, Ship date, Ship cost", where the last column would be read."""
+    first, second = (set(words(table.names[i]).split()) for i in (before, time))
+    return (
+        not (options.time_column or options.value_columns)
+        and bool(first & second)
+        and any(row[time] != row[before] for row in table.head)
+        and time + 1 in recognise(table, options).values
+    )
 
 
 def _start(table: Table, *, first: int, before: int, time: int) -> int | None:
@@ -74,8 +80,15 @@ def layouts(table: Table, all_spans: list[range], options: ReadOptions) -> list[
             "id_columns": tuple(filter(applies, options.id_columns)),
             "time_column": time if time and applies(time) else None,
         }
-        found.append(replace(recognise(own, options.model_copy(update=stated)), span=span))
-    return found
+        layout = recognise(own, options.model_copy(update=stated))
+        found.append(replace(layout, span=span, among_several=True))
+    # As within one table, what stands beside glucose is not read.
+    sugar = [each for each in found if each.says_glucose]
+    if not sugar or options.value_columns:
+        return found
+    others = [i for each in found if not each.says_glucose for i in each.values]
+    first = replace(sugar[0], unread=(*sugar[0].unread, *others), among_several=len(sugar) > 1)
+    return [first, *sugar[1:]]
 
 
 def _alone(table: Table, span: range) -> Table:

@@ -26,7 +26,8 @@ BINDING = ("step", "unit", "aggregate")
 
 def put_collection(service: Service, name: str, spec: Spec) -> dict[str, Any]:
     """Create a collection, or replace its settings."""
-    check_thresholds(spec.thresholds, spec)
+    for thresholds in spec.stated_thresholds:
+        check_thresholds(thresholds, spec)
     serving = service.serving_for(spec)
     spec = spec.model_copy(update={"backbone": serving.backbone})
     stored = spec.model_dump(mode="json")

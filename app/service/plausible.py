@@ -7,7 +7,7 @@ from app.errors import InvalidInput
 from app.formats.glucose import MG_DL, MMOL_L
 from app.service.spec import Spec, Thresholds
 
-# Wider than any sensor's range, so that no true low is lost.
+# Wider than what sensors report, so that their lows all count.
 POSSIBLE = {MG_DL: (20, 1000), MMOL_L: (1.1, 35)}
 HIGHEST_ERROR_CODE = 12
 # No living person's glucose stays on the wrong side of these for an hour.

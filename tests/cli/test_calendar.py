@@ -49,6 +49,12 @@ def test_when_steps_are_a_day_or_more_then_forecasts_name_the_next_local_dates(
     assert printed == times[count:].strftime("%Y-%m-%d").tolist()
 
 
+def test_when_daily_readings_keep_to_utc_then_so_do_their_forecasts(saved):
+    days = pd.date_range("2024-01-01", periods=180, tz="UTC")
+    [first] = forecast_times(saved(days), "--timezone", "Europe/Berlin", "--horizon", "1")
+    assert pd.Timestamp(first) == days[-1] + pd.Timedelta(days=1)
+
+
 def test_when_daily_readings_have_a_time_of_day_then_it_is_local(saved):
     file = saved(pd.date_range("2025-09-01 09:00", "2025-10-24 09:00"))
     printed = forecast_times(file, "--horizon", 2, "--timezone", "Europe/Berlin")

@@ -58,6 +58,12 @@ def test_when_a_counter_is_sent_again_or_late_then_no_rate_changes(previous):
     assert newest[0][-2:] == previous[0]
 
 
+def test_when_a_counter_is_slower_than_the_step_then_no_interval_is_a_gap():
+    seconds = np.array([0, 300, 600, 615, 900, 1200])
+    found, _ = rates(np.zeros(6, np.int64), 1000 * seconds, 2.0 * seconds, {}, step_ms=60_000)
+    assert found[1:].tolist() == [2] * 5
+
+
 def test_when_counters_are_interleaved_then_each_has_its_own_rates():
     counter, times = np.array([1, 0, 1, 0]), np.array([1000, 1000, 2000, 2000])
     values, newest = rates(counter, times, np.array([50.0, 1, 57, 3]), {1: (0, 40.0)})

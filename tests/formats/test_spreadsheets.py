@@ -53,6 +53,9 @@ REFUSED = {
     table("Date,North,Ship date,Ship cost", DAYS, COUNTS, LATER, COUNTS): "'Ship cost' goes with",
     table("Date,value", DAYS, ["2 GiB"] * 4): "'value' has units",
     table("Month,y", ["Q1 2024", "Q2 2024"], [1, 2]): "quarters and years, are not supported",
+    table("time,bed,y", STAMPS, ["4A", "4B"] * 2, COUNTS): "whether column 'bed' names series",
+    table("time,headquarters,y", STAMPS, "abab", COUNTS): "'headquarters' names series",
+    table("host,time,y", ["Host: a"] * 4, STAMPS, [1, "1,200", 3, 4]): "row 3 has more cells",
     CLEAN + "Monday 5th,7\n": "row 6: 'Monday 5th' is not a time",
 }
 
@@ -193,6 +196,38 @@ def test_when_columns_only_restate_the_date_then_they_are_no_series():
     assert values_by_id(dataset) == {"data": COUNTS}
     shifts = read(table("Date,Day,Night", DAYS, [20, 21, 19, 22], COUNTS))
     assert list(values_by_id(shifts)) == ["Day", "Night"]
+
+
+UNIX, SUGAR = [time // 1000 for time in TIMES], [100, 105, 110, 120]
+JITTERED = [UNIX[0] + late for late in (0, 7, 31, 60)]
+ORDINARY = {
+    table("date,sgv,dateString,noise", TIMES, SUGAR, STAMPS, COUNTS): {"data": SUGAR},
+    table("time,glucose,local_time,carbs", STAMPS, SUGAR, STAMPS[::-1], COUNTS): {"data": SUGAR},
+    table("time,glucose,bolus time,bolus", STAMPS, SUGAR, STAMPS, COUNTS): {"data": SUGAR},
+    table("time,glucose,target", STAMPS, SUGAR, [110] * 4): {"data": SUGAR},
+    table("Date,A,Month,B", DAYS, COUNTS, ["Mar-24"] * 4, SUGAR): {"A": COUNTS, "B": SUGAR},
+    table("time,KW,Volts", STAMPS, COUNTS, SUGAR): {"KW": COUNTS, "Volts": SUGAR},
+    table("clock,period,value", JITTERED, [60] * 4, COUNTS): {"data": COUNTS},
+    table("id,time,target,load", "aaaa", STAMPS, COUNTS, SUGAR): {"a": COUNTS},
+    table("date,y,exported", MONTHS.strftime("%Y-%m"), COUNTS, DAYS[:1] * 4): {"data": COUNTS},
+    table("date,contract,y", sorted(DAYS[:2] * 2), ["Mar-25", "Jun-25"] * 2, COUNTS): {
+        "Mar-25": [3, 4],
+        "Jun-25": [5, 9],
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), ORDINARY.items(), ids=[text.split("\n")[0] for text in ORDINARY]
+)
+def test_when_a_table_only_resembles_a_report_then_it_is_read_plainly(text, expected):
+    assert values_by_id(read(text)) == expected
+
+
+def test_when_a_metric_with_three_decimals_hits_its_cap_then_no_mark_is_asked_for():
+    cells = ["100", *(f"{40 + i / 10:.3f}" for i in range(20))]
+    times = [UNIX[0] + 60 * i for i in range(21)]
+    assert only(read(table("time,cpu", times, cells)))[1] == list(map(float, cells))
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])

@@ -269,7 +269,7 @@ def test_when_a_counter_resumes_then_its_first_sample_has_no_rate(
 def test_when_a_counter_is_scraped_less_often_than_the_step_then_it_has_rates(service):
     create(service, step=60)
     scrape_counter(service, [(600 * at, 3000 * at) for at in range(5)])
-    assert stored(service, "hits_total") == [5] * 3
+    assert stored(service, "hits_total") == [5] * 4
 
 
 def test_when_a_new_series_is_only_a_stale_marker_then_it_takes_no_room(open_service):

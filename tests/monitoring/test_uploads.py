@@ -122,6 +122,7 @@ def test_when_months_come_in_any_order_then_each_has_a_slot_of_its_own(client, f
         ("D", 1000, {}, 64),
         ("5min", 400, {}, 64),
         ("D", 400, {"horizon": 7}, 7),
+        ("h", 336, {}, 24),
     ],
 )
 def test_when_an_upload_makes_a_collection_then_its_horizon_suits_the_history(

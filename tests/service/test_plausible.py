@@ -61,6 +61,8 @@ def test_when_a_sensor_sends_mostly_error_codes_then_its_readings_are_accepted(s
 def test_when_a_threshold_is_in_the_other_unit_then_it_is_refused(service, unit, level):
     with pytest.raises(InvalidInput, match=f"{level} is not a glucose level"):
         create(service, profile="cgm", unit=unit, thresholds=[level])
+    with pytest.raises(InvalidInput, match=f"{level} is not a glucose level"):
+        create(service, profile="cgm", unit=unit, rules=[{"match": {}, "thresholds": [level]}])
     create(service, profile="cgm", unit=unit)
     with pytest.raises(InvalidInput, match=f"{level} is not a glucose level"):
         ask(service, "a", thresholds=Thresholds(below=[level]))
