@@ -154,7 +154,7 @@ def _is_unix_time(table: Table, column: int) -> bool:
 
 def _is_steady(table: Table, column: int) -> bool:
     gaps = np.diff(_distinct_numbers(table, column))
-    return not len(gaps) or np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.5
+    return bool(not len(gaps) or np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.5)
 
 
 def _id_columns(table: Table, options: ReadOptions, columns: list[int]) -> tuple[int, ...]:
