@@ -98,8 +98,7 @@ def create_app(service: Service) -> FastAPI:
         summary=SUMMARY,
         version=version("aftercast"),
         lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
+        docs=None,
         telemetry=NO_TELEMETRY,
         responses={"4XX": refusal, "5XX": refusal},
     )
