@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -80,14 +81,17 @@ def _sheets(open_file: Opener, wanted: str | None) -> dict[str, Any]:
 
 
 def _table(sheet: str, cells: list[list[str | float]]) -> Table:
-    rows = [list(map(_text, row)) for row in cells]
+    rows = [list(map(_text, row)) for row in cells[: 2 * HEAD_ROWS]]
     names, above = split_header(rows[:HEAD_ROWS])
     head = head_below(rows, above, len(names))
     written = {cell for row in cells[above:] for cell in row if isinstance(cell, str)}
     has_marks = any(("." in cell or "," in cell) and is_number(cell) for cell in written)
-    body = [list(map(_unmarked, row)) for row in cells[above:]] if has_marks else rows[above:]
-    columns = [pa.array([row[i] for row in body], pa.string()) for i in range(len(names))]
-    batch = Batch(above + 1, columns, 1.0)
+
+    def columns(spell: Callable[[str | float], str]) -> list[pa.Array]:
+        body = cells[above:]
+        return [pa.array([spell(row[i]) for row in body], pa.string()) for i in range(len(names))]
+
+    batch = Batch(above + 1, columns(_text), 1.0, columns(_unmarked) if has_marks else None)
     decimal = None if has_marks else "."
     return Table(names, head, lambda: iter([batch]), rows[:above], sheet=sheet, decimal=decimal)
 

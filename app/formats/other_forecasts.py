@@ -1,14 +1,12 @@
 """Another forecaster's past forecasts, in the table that Nixtla's `cross_validation` returns."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from app import limits
 from app.arrays import Floats
@@ -17,7 +15,7 @@ from app.formats.files import blaming, tables_in
 from app.formats.numbers import decimal_mark, is_number, parse_numbers
 from app.formats.options import ReadOptions
 from app.formats.rows import tidy
-from app.formats.table import Table, as_text, words
+from app.formats.table import Batch, Table, as_text, words
 from app.formats.times import TimeParser, is_day_first
 
 OPTION = "--against-column"
@@ -111,15 +109,12 @@ def _read(
     numbers: dict[str, int] = {key: keys[key] for key in ("actual", "point") if key in keys}
     numbers |= {str(level): place for level, place in quantiles.items()}
 
-    def text(columns: dict[str, int]) -> Iterator[list[pa.Array]]:
-        for batch in table.batches():
-            cells = (batch.columns[place] for place in columns.values())
-            yield [c for c in cells if pa.types.is_string(c.type)]
-
+    number_texts = table.texts(numbers.values(), Batch.numbers)
+    time_texts = table.texts(times.values(), Batch.cells)
     mark = table.decimal or options.decimal
-    decimal = cache(lambda: mark or decimal_mark(text(numbers), table.separator))
+    decimal = cache(lambda: mark or decimal_mark(number_texts, table.separator))
     stated = options.day_first
-    parser = TimeParser(cache(lambda: is_day_first(text(times)) if stated is None else stated))
+    parser = TimeParser(cache(lambda: is_day_first(time_texts) if stated is None else stated))
     pieces, on_wall_clock = [], False
     for batch in table.batches():
         piece: dict[str, object] = {"id": "", "actual": np.nan}
@@ -136,7 +131,7 @@ def _read(
                 values, bad = parsed.ms.copy(), parsed.unreadable
                 values[wall] = _in_zone(values[wall], options.timezone or "UTC")
             else:
-                values, bad = parse_numbers(cells, decimal)
+                values, bad = parse_numbers(batch.numbers(place), decimal)
                 values[~(np.abs(values) <= limits.MAX_MAGNITUDE)] = np.nan
             if bad.any() and not options.skip_bad_rows:
                 row = int(bad.argmax())

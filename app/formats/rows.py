@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -60,18 +60,14 @@ class _Reader:
         self.started = {i for i in layout.values if table.sample(i) or len(layout.values) == 1}
         mark = table.decimal or options.decimal
         self.decimal = cache(
-            lambda: mark or decimal_mark(self._text(layout.values), table.separator)
+            lambda: mark or decimal_mark(table.texts(layout.values, Batch.numbers), table.separator)
         )
         self.times = TimeParser(cache(self._day_first))
 
     def _day_first(self) -> bool:
         if self.options.day_first is not None:
             return self.options.day_first
-        return is_day_first(self._text(self.layout.time[:1]))
-
-    def _text(self, columns: tuple[int, ...]) -> Iterator[list[pa.Array]]:
-        for batch in self.table.batches():
-            yield [batch.columns[i] for i in columns if pa.types.is_string(batch.columns[i].type)]
+        return is_day_first(self.table.texts(self.layout.time[:1], Batch.cells))
 
     def take(self, batch: Batch) -> None:
         layout, contents = self.layout, self.contents
@@ -104,12 +100,12 @@ class _Reader:
 
     def _footers(self, batch: Batch, time_cells: pa.Array) -> Bools:
         """Rows that need no time: totals, remarks, and those with no number."""
-        values = (parse_numbers(batch.columns[i], self.decimal)[0] for i in self.layout.values)
+        values = (parse_numbers(batch.numbers(i), self.decimal)[0] for i in self.layout.values)
         is_empty = np.logical_and.reduce([np.isnan(each) for each in values])
         return is_empty | matches(as_text(time_cells), REMARK)
 
     def _values(self, batch: Batch, column: int, keep: Bools) -> tuple[Floats, Bools]:
-        cells = batch.columns[column]
+        cells = batch.numbers(column)
         values, unreadable = parse_numbers(cells, self.decimal)
         if column not in self.started:  # empty so far: a series that starts late, or remarks
             if not np.isfinite(values).any():

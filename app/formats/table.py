@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -25,6 +25,14 @@ class Batch:
     first_row: int  # as the user's editor counts, from 1
     columns: list[pa.Array]  # text is trimmed and never null
     share_read: float
+    # The same columns, where a workbook's numbers must be spelled otherwise to be parsed.
+    respelled: list[pa.Array] | None = None
+
+    def cells(self, column: int) -> pa.Array:
+        return self.columns[column]
+
+    def numbers(self, column: int) -> pa.Array:
+        return (self.respelled or self.columns)[column]
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,14 @@ class Table:
     def sample(self, column: int) -> list[str]:
         """The column's filled cells in the first rows."""
         return [row[column] for row in self.head if row[column]]
+
+    def texts(
+        self, columns: Collection[int], cells_of: Callable[[Batch, int], pa.Array]
+    ) -> Iterator[list[pa.Array]]:
+        """For each batch, those of the columns that hold text."""
+        for batch in self.batches():
+            cells = (cells_of(batch, column) for column in columns)
+            yield [each for each in cells if pa.types.is_string(each.type)]
 
     def has(self, name: str) -> bool:
         return any(own and words(own) == words(name) for own in self.names)

@@ -111,6 +111,12 @@ def test_when_a_sheet_mixes_text_and_number_cells_then_the_mark_is_only_the_text
     assert only(read(numbers))[1] == [996, 1.219, 870, 1.151]
 
 
+def test_when_a_sheet_has_decimals_as_text_then_an_id_that_is_a_number_keeps_its_spelling():
+    rows = [[day, rack, "2,5"] for rack in (1.1, 1.25) for day in DAYS]
+    dataset = read(workbook({"a": [["Date", "id", "y"], *rows]}))
+    assert values_by_id(dataset) == {"1.1": [2.5] * 4, "1.25": [2.5] * 4}
+
+
 @pytest.mark.parametrize(
     "header",
     [
