@@ -32,14 +32,24 @@ class Scored:
     methods: list[str]
 
 
-def scored(service: Service, name: str, series_name: str | None = None) -> Scored:
+def scored(
+    service: Service,
+    name: str,
+    series_name: str | None = None,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+) -> Scored:
     """A forecast whose outcome is partly in counts with the slots that are closed."""
     with service.reading(name) as (connection, collection):
         key = None if series_name is None else find_series(connection, collection, series_name).key
-        rows = forecasts.cards(connection, collection.id, series_id=key, limit=MOST_SETTLED)
+        among = forecasts.starting_within(start, end, collection.spec.step)
+        rows = forecasts.cards(
+            connection, collection.id, series_id=key, limit=MOST_SETTLED, among=among
+        )
         entries = {row.id: (row, row.card) for row in rows}
         waiting = forecasts.partly_observed(
-            connection, collection.id, series_id=key, limit=MOST_PARTLY_OBSERVED
+            connection, collection.id, series_id=key, limit=MOST_PARTLY_OBSERVED, among=among
         )
         for row, series, truth in with_truth(connection, collection, waiting):
             forecast = Forecast.from_row(row, series)
@@ -59,8 +69,10 @@ def scored(service: Service, name: str, series_name: str | None = None) -> Score
     )
 
 
-def scores(service: Service, name: str, series_name: str | None = None) -> dict[str, Any]:
-    return summary(scored(service, name, series_name))
+def scores(
+    service: Service, name: str, series_name: str | None = None, **span: float | None
+) -> dict[str, Any]:
+    return summary(scored(service, name, series_name, **span))
 
 
 def summary(found: Scored) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Queries on stored forecasts and their scores."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from app.store.tables import forecasts as table
 from app.store.tables import series
 
 ForecastRow = Row[*tuple[Any, ...]]
+Condition = ColumnElement[bool]
 
 WAITING_ROOM = 5  # times the cap
 
@@ -48,6 +50,16 @@ def between(
     ).all()
 
 
+def starting_within(start: float | None, end: float | None, step: int) -> list[Condition]:
+    """Forecasts whose first slot begins from `start` on and before `end`."""
+    steps = table.c.last_slot - table.c.origin + 1
+    starts = table.c.ends - steps * step
+    return [
+        *([] if start is None else [starts >= math.ceil(start)]),
+        *([] if end is None else [starts < math.ceil(end)]),
+    ]
+
+
 def cards(
     connection: Connection,
     collection_id: int,
@@ -55,10 +67,11 @@ def cards(
     limit: int,
     series_id: int | None = None,
     corrector_id: int | None = None,
+    among: Sequence[Condition] = (),
 ) -> Sequence[ForecastRow]:
     """The newest scorecards."""
     columns = table.c["id", "series_id", "origin", "last_slot", "ends", "method", "card"]
-    query = select(*columns).where(table.c.settled, table.c.card.is_not(None))
+    query = select(*columns).where(table.c.settled, table.c.card.is_not(None), *among)
     if series_id is None:
         query = query.filter_by(collection_id=collection_id, tracked=True).order_by(
             table.c.id.desc()
@@ -77,10 +90,11 @@ def partly_observed(
     limit: int,
     series_id: int | None = None,
     corrector_id: int | None = None,
+    among: Sequence[Condition] = (),
 ) -> Sequence[ForecastRow]:
     """Those of series that have stalled come last."""
     query = select(table).join(series).where(is_waiting(table, collection_id))
-    query = query.where(table.c.origin <= series.c.last_slot)
+    query = query.where(table.c.origin <= series.c.last_slot, *among)
     if series_id is not None:
         query = query.where(table.c.series_id == series_id)
     if corrector_id is not None:
@@ -129,7 +143,7 @@ def expire(connection: Connection, collection_id: int, *, keep: int) -> None:
     _keep_newest(connection, is_waiting(table, collection_id), WAITING_ROOM * keep)
 
 
-def _keep_newest(connection: Connection, pool: ColumnElement[bool], keep: int) -> None:
+def _keep_newest(connection: Connection, pool: Condition, keep: int) -> None:
     newest_expired = (
         select(table.c.id).where(pool).order_by(table.c.id.desc()).offset(keep).limit(1)
     )

@@ -31,9 +31,28 @@ def test_when_a_query_parameter_is_unknown_then_the_call_is_refused(client):
     erasing = client.delete(URL, params={"series": "p1"})
     assert erasing.status_code == 422
     assert "'series' is unknown. This call takes none." in erasing.json()["detail"]
-    assert "takes series" in client.get(f"{URL}/scores?serie=p1").json()["detail"]
+    assert "takes end, series, start" in client.get(f"{URL}/scores?serie=p1").json()["detail"]
     assert client.get(URL).is_success
     assert client.get("/healthz?probe=1").is_success
+
+
+def test_when_scores_have_a_time_range_then_only_forecasts_that_begin_in_it_count(client):
+    def send(path, values, slot):
+        segment = {"id": "p1", "start": START + 300 * slot, "values": values}
+        return client.post(f"{URL}/{path}", json={"series": [segment]}).raise_for_status()
+
+    def counted(**span):
+        found = client.get(f"{URL}/scores", params=span).json()
+        return found["forecasts"], found["persistence"]["mae"]
+
+    send("forecasts", [100] * 32, 0)
+    send("forecasts", [110] * 8, 32)
+    send("readings", [140] * 3, 40)
+    second = START + 300 * 40
+    assert counted() == (2, 20)
+    assert counted(end=second) == (1, 10)
+    assert counted(start=second, end=second + 1) == (1, 30)
+    assert counted(start=second + 0.5) == (0, None)
 
 
 def test_when_an_app_goes_round_the_loop_then_every_answer_is_as_documented(client):
@@ -140,7 +159,7 @@ def test_when_a_job_names_a_path_for_its_data_then_it_is_refused(client):
 
 
 def test_when_a_route_fails_then_the_log_and_the_answer_hold_no_values(client, monkeypatch, caplog):
-    def fail(*_):
+    def fail(*_, **__):
         raise ValueError(str(100 + 23.5))
 
     monkeypatch.setattr("app.service.scores.scores", fail)

@@ -4,7 +4,7 @@ from fastapi import Body, Response
 
 from app.api import schemas
 from app.api.access import TheGrant, guarded_router, needs
-from app.api.parameters import AnySeries, CollectionName, TheService
+from app.api.parameters import AnySeries, CollectionName, TheService, TimeInQuery
 from app.api.responses import Json
 from app.service import catalog, erasure, scores, screening
 from app.service.spec import Spec
@@ -61,7 +61,14 @@ def get_screen(
 @router.get("/{collection}/scores", response_model=schemas.Scores)
 @needs("forecast")
 def get_scores(
-    service: TheService, collection: CollectionName, series: AnySeries = None
+    service: TheService,
+    collection: CollectionName,
+    series: AnySeries = None,
+    start: TimeInQuery = None,
+    end: TimeInQuery = None,
 ) -> Response:
-    """How served forecasts have done, beside frozen and persistence."""
-    return Json(scores.scores(service, collection, series))
+    """How served forecasts have done, beside frozen and persistence.
+
+    With `start` or `end`, only those that begin from `start` on and before `end` count.
+    """
+    return Json(scores.scores(service, collection, series, start=start, end=end))
