@@ -1,13 +1,18 @@
 """Files that a command will write, checked before its long work begins."""
 
+import errno
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.backbones.files import write_atomically
 from app.errors import InvalidInput
 
 TABLES = (".csv", ".parquet")
+# Of a file that may be written but not replaced: it or its folder is another's, or it is mounted.
+IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EBUSY, errno.EROFS)
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,15 @@ class Output:
         return self.path.suffix.lower().removeprefix(".")
 
     def write(self, data: bytes) -> None:
+        """A write that fails leaves an old file as it was, wherever the file can be replaced."""
         with self.blamed():
+            old = self.path.stat() if self.path.exists() else None
+            if not (old and _is_stream(self.path)):
+                try:
+                    return write_atomically(self.path.resolve(), data, like=old)
+                except OSError as error:
+                    if not old or error.errno not in IRREPLACEABLE:
+                        raise
             self.path.write_bytes(data)
 
     @contextmanager
@@ -46,11 +59,18 @@ def checked_output(
         target = path.resolve()
         for source in inputs:
             _refuse_input(output, target, source)
-        existed = target.exists()
-        target.open("ab").close()
+        existed = path.exists()
+        # Closing a pipe would tell its reader that all has been written.
+        if not path.is_fifo():
+            path.open("ab").close()
         if not existed:
             target.unlink()
     return output
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether its reader holds it open, and so would not see a file put in its place."""
+    return not path.is_file() or os.path.samestat(path.stat(), os.fstat(1))
 
 
 def _refuse_input(output: Output, target: Path, source: Path) -> None:

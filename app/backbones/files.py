@@ -1,6 +1,7 @@
 """Cache files that several processes share and that a crash may have left damaged."""
 
 import json
+import os
 import uuid
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,15 @@ def read_json(path: Path) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, *, like: os.stat_result | None = None) -> None:
+    """The file takes the owner and permissions of `like`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{uuid.uuid4().hex}.part")
     try:
+        if like:
+            draft.touch(0o600)
+            os.chown(draft, like.st_uid, like.st_gid)
+            draft.chmod(like.st_mode & 0o777)
         draft.write_bytes(content)
         draft.replace(path)
     finally:
