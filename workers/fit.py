@@ -1,6 +1,7 @@
 """Backfill, train every method, choose among them, and put the corrector into use."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pkgutil import resolve_name
@@ -58,6 +59,7 @@ def fit(service: Service, name: str, progress: Progress) -> dict[str, Any]:
     with service.reading(name) as (_, collection):
         serving = service.serving_for(collection.spec)
     added = backfill(service, name, serving, lambda done: progress(BACKFILL_SHARE * done))
+    began = time.time()
     with service.reading(name) as (_, in_use):
         collection = replace(in_use, serving=serving)
     old = _old_corrector(service, in_use) if in_use.serving == serving else None
@@ -68,7 +70,7 @@ def fit(service: Service, name: str, progress: Progress) -> dict[str, Any]:
         lambda done: progress(BACKFILL_SHARE + (1 - BACKFILL_SHARE) * done),
     )
     progress(1.0)
-    outcome = _put_into_use(service, collection, fitted)
+    outcome = _put_into_use(service, collection, fitted, began)
     return {"windows_added": added, "outcome": outcome, "corrector": fitted and fitted.report}
 
 
@@ -196,7 +198,9 @@ def _is_worse(
     return bool(trial.scaled_losses(new[unseen]).mean() > trial.scaled_losses(before).mean())
 
 
-def _put_into_use(service: Service, collection: Collection, fitted: Fitted | None) -> str:
+def _put_into_use(
+    service: Service, collection: Collection, fitted: Fitted | None, began: float
+) -> str:
     """One transaction switches the corrector and, after a rebuild, the memory."""
     basis, serving = collection.row, collection.serving
     with service.writing(collection.name) as (connection, current):
@@ -217,6 +221,9 @@ def _put_into_use(service: Service, collection: Collection, fitted: Fitted | Non
         collections.change(connection, basis.id, windows_fitted=basis.windows_admitted)
         if current.row.erasures == basis.erasures:
             collections.change(connection, basis.id, erased_at=None)
+        elif current.row.erased_at is not None:
+            # What was erased before training began is accounted for, and its deadline is met.
+            collections.change(connection, basis.id, erased_at=max(current.row.erased_at, began))
         if fitted is None:
             outcome = "there are too few completed windows to fit on"
         elif fitted.is_worse_than_old:

@@ -24,6 +24,7 @@ from tests.scenes import (
     stepped,
     stored,
     timed,
+    wave,
 )
 from workers import fit
 
@@ -184,3 +185,34 @@ def test_when_a_block_finds_no_series_then_the_answer_says_so(service, client):
     assert missed.json().items() >= {"erased": False, "blocked": True}.items()
     assert send(service, stepped('up{b="2",a="1"}', [1])).blocked == 1
     assert block('up{a="1",b="2"}').status_code == 204
+
+
+def test_when_erasures_land_in_every_fit_then_the_deadline_counts_from_the_last_fits_start(
+    service, monkeypatch
+):
+    monkeypatch.setattr(fit, "TRAINERS", {})
+    create(service)
+    send(service, stepped("kept", wave(250)), stepped("first", [1]), stepped("second", [1]))
+    now, train = time.time(), fit._train
+    monkeypatch.setattr(time, "time", lambda: now)
+
+    def train_during_an_erasure(*arguments):
+        nonlocal now
+        now += 60
+        erasure.erase_series(service, "c", "second")
+        return train(*arguments)
+
+    def has_corrector():
+        with service.reading("c") as (_, collection):
+            pass
+        growth.enforce_erasure(service, collection)
+        return catalog.get_collection(service, "c")["corrector"] is not None
+
+    erasure.erase_series(service, "c", "first")
+    began = now = now + limits.ERASURE_DEADLINE_SECONDS
+    monkeypatch.setattr(fit, "_train", train_during_an_erasure)
+    fit.fit(service, "c", lambda _: None)
+    now = began + limits.ERASURE_DEADLINE_SECONDS - 1
+    assert has_corrector()
+    now += 2
+    assert not has_corrector()
