@@ -1,9 +1,11 @@
 """Erase readings that are older than their collection's `retention`, and what holds them."""
 
 import time
+from itertools import batched
 
 from sqlalchemy import Connection
 
+from app.formats.counters import Recent
 from app.service import erasure
 from app.service.collection import Collection
 from app.service.core import Service
@@ -18,6 +20,7 @@ BATCH = 50
 STRIDE_SHARE = 0.05
 # Readings expire every day, and a large store should not hold up its writers that often.
 REWRITE_SECONDS = 7 * DAY
+ANY_SLOT = 2**62
 
 
 def expire_readings(service: Service, collection: Collection) -> int:
@@ -69,10 +72,24 @@ def _trim(connection: Connection, collection: Collection, series: Series, cutoff
     # A window holds its context's shape. A forecast holds only the reading that it starts from.
     context = max(collection.spec.context, collection.serving.context)
     expiry.drop_windows(connection, series.key, before_origin=kept + context)
-    if (first := expiry.drop_readings(connection, series, kept)) is None:
+    first = expiry.drop_readings(connection, series, kept)
+    step_ms = collection.spec.step * 1000
+    totals = _totals_from(series, kept * step_ms)
+    if first is None and not totals:
         series_store.erase(connection, series.key)
         return
-    expiry.drop_forecasts(connection, series.key, last_origin=first)
+    if first is not None and series.last_counter and not totals:
+        # A stale marker, or later totals would be taken for a gauge's readings.
+        totals = (first * step_ms, None)
+    expiry.drop_forecasts(connection, series.key, last_origin=ANY_SLOT if first is None else first)
     expiry.drop_exclusions(connection, series.key, over_by=cutoff)
+    span = {"first_slot": 0, "last_slot": -1} if first is None else {"first_slot": first}
     version = collection.row.version
-    series_store.change(connection, series.key, first_slot=first, screen=None, version=version)
+    series_store.change(
+        connection, series.key, **span, last_counter=totals or None, screen=None, version=version
+    )
+
+
+def _totals_from(series: Series, since_ms: int) -> Recent:
+    samples = batched(series.last_counter or (), 2, strict=True)
+    return tuple(each for sample in samples if sample[0] >= since_ms for each in sample)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, case, delete, select
 
 from app.store import blocks
 from app.store.blocks import BLOCK, FIRST_NUMBER, SAMPLE, Block, key_of
@@ -15,11 +15,16 @@ from app.store.tables import series as series_table
 def reaching_before(
     connection: Connection, collection_id: int, *, step: int, seconds: float, limit: int
 ) -> Sequence[int]:
-    """Ids of the series whose oldest slot was over by a time."""
+    """Ids of the series whose oldest slot, or that of a counter's total, was over by a time."""
     columns = series_table.c
     query = select(columns.id).filter_by(collection_id=collection_id).limit(limit)
-    is_old = (columns.first_slot + 1) * step + columns.phase <= int(seconds)
-    return connection.scalars(query.where(is_old, columns.first_slot <= columns.last_slot)).all()
+    oldest = case(
+        (columns.first_slot <= columns.last_slot, columns.first_slot * step + columns.phase),
+        (columns.last_counter.is_(None), columns.written_at),
+    )
+    oldest_total = columns.last_counter[0].as_float() / 1000 + columns.phase
+    latest = int(seconds) - step
+    return connection.scalars(query.where((oldest <= latest) | (oldest_total <= latest))).all()
 
 
 def drop_readings(connection: Connection, series: Series, before: int) -> int | None:

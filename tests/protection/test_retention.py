@@ -7,6 +7,7 @@ from sqlalchemy import select
 from app.errors import NotFound
 from app.service import archive, catalog, jobs, retention, screening
 from app.service.upkeep import Upkeep
+from app.store import series as series_store
 from app.store import tables
 from tests.protection.traces import found_in, person
 from tests.scenes import CONTEXT, START, STEP, ask, create, run_jobs, send, stepped, stored, timed
@@ -99,3 +100,40 @@ def test_when_expiry_moves_in_strides_then_it_is_never_early_and_at_most_one_lat
     send(service, stepped("one", ONE.values, at=int(time.time() - START) // STEP - 399))
     expire(service)
     assert 200 <= len(stored(service, "one")) <= 212
+
+
+def counter(name, slots, totals):
+    return timed(name, STEP * np.array(slots), totals, counter=True)
+
+
+def totals_kept(service):
+    with service.reading("c") as (connection, collection):
+        members = series_store.every(connection, collection.id)
+    return {series.name: series.last_counter[1::2] for series in members}
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_when_a_counters_totals_expire_then_exactly_those_go(service):
+    create(service)
+    send(
+        service,
+        counter("lapsed", [1], [11]),
+        counter("fresh", [200], [21]),
+        counter("running", [98, 99, 100], [31, 32, 33]),
+        counter("slow", [1, 200], [41, 42]),
+        counter("resumed", [1, 2, 200], [51, 52, 53]),
+    )
+    keep_from(service, 100)
+    assert (expire(service), expire(service)) == (4, 0)
+    assert totals_kept(service) == {"fresh": [21], "running": [33], "slow": [42], "resumed": [53]}
+    assert stored(service, "resumed") == []
+    send(service, counter("fresh", [201], [21 + STEP]), counter("resumed", [201], [53 + STEP]))
+    assert stored(service, "fresh") == stored(service, "resumed") == [1]
+
+
+def test_when_readings_outlast_a_counters_totals_then_it_stays_a_counter(service):
+    create(service)
+    send(service, counter("one", [1], [11]), stepped("one", [5], at=200))
+    keep_from(service, 100)
+    assert (expire(service), expire(service)) == (1, 0)
+    assert (totals_kept(service), stored(service, "one")) == ({"one": [None]}, [5])
