@@ -9,6 +9,7 @@ from app.service import archive, catalog, jobs, retention, screening
 from app.service.upkeep import Upkeep
 from app.store import series as series_store
 from app.store import tables
+from app.timeline import DAY
 from tests.protection.traces import found_in, person
 from tests.scenes import CONTEXT, START, STEP, ask, create, run_jobs, send, stepped, stored, timed
 from workers import fit
@@ -137,3 +138,13 @@ def test_when_readings_outlast_a_counters_totals_then_it_stays_a_counter(service
     keep_from(service, 100)
     assert (expire(service), expire(service)) == (1, 0)
     assert (totals_kept(service), stored(service, "one")) == ({"one": [None]}, [5])
+
+
+def test_when_a_slot_is_a_week_then_its_age_counts_from_its_end(service):
+    week = 7 * DAY
+    create(service, step=week)
+    send(service, stepped("one", [3, 5]))
+    create(service, step=week, retention=int(time.time()) - (START + week - DAY))
+    assert (expire(service), stored(service, "one")) == (0, [3, 5])
+    create(service, step=week, retention=int(time.time()) - (START + week + 60))
+    assert (expire(service), stored(service, "one")) == (1, [5])
