@@ -90,20 +90,29 @@ def backtest(
     with progress_bar("Backtesting") as advance:
         result = replay.backtest(dataset, plan, settings, advance, rival)
     summary = summarise(result)
+    written, failures = [], []
     try:
-        if table:
-            table.write(export_windows(result, table.format))
-        if page:
-            from workers.backtest.report import render
+        for output in filter(None, (table, page)):
+            if output is page:
+                from workers.backtest.report import render
 
-            page.write(render(result, summary).encode())
+                content = render(result, summary).encode()
+            else:
+                content = export_windows(result, output.format)
+            try:
+                output.write(content)
+                written.append(output.path)
+            except InvalidInput as error:
+                failures.append(str(error))
     finally:  # a full disk must not cost the run
         if as_json:
             typer.echo(json.dumps(summary, indent=2, allow_nan=False))
         else:
             _print(summary)
-    for output in filter(None, (table, page)):
-        typer.echo(f"Wrote {output.path}", err=True)
+    for path in written:
+        typer.echo(f"Wrote {path}", err=True)
+    if failures:
+        raise InvalidInput(" ".join(failures))
 
 
 def settings_with(backbone: str | None) -> Settings:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,15 @@ def test_when_the_run_fails_then_an_old_report_stays_and_no_empty_file_appears(f
         invoke(backtest, file, "--horizon", 500, "--report", old, "--export", new)
     assert old.read_text() == "kept"
     assert not new.exists()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_when_the_export_fails_then_the_report_is_still_written(file, tmp_path):
+    table, page = tmp_path / "full.csv", tmp_path / "r.html"
+    table.symlink_to("/dev/full")
+    with pytest.raises(InvalidInput, match=r"--export: cannot write .*No space"):
+        invoke(backtest, file, *QUICK, "--export", table, "--report", page)
+    assert "</html>" in page.read_text()
 
 
 def test_when_the_series_is_constant_then_the_json_and_the_report_are_still_made(tmp_path):
