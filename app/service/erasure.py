@@ -2,23 +2,34 @@
 
 import contextlib
 import time
+from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
 from app import limits
 from app.errors import NotFound, Unavailable
+from app.service.collection import Collection
 from app.service.core import Service
 from app.service.segments import check_id
 from app.store import blocklist, collections, correctors, scrubs, senders, tables
 from app.store import series as series_store
+from app.store.database import ERASURE_LOCK, take_turns
 
 REWRITE_SECONDS = limits.ERASURE_DEADLINE_SECONDS / 2
+
+
+@contextlib.contextmanager
+def erasing(service: Service, name: str) -> Iterator[tuple[Connection, Collection]]:
+    """`Service.writing`, one at a time: each locks its borrowers too, so two could deadlock."""
+    with service.database.write() as connection:
+        take_turns(connection, ERASURE_LOCK)
+        yield connection, service.view(connection, collections.lock(connection, name))
 
 
 def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> bool:
     """Whether there was such a series. An id can be blocked, or have a target, before there is."""
     check_id(series_name)
-    with service.writing(name) as (connection, collection):
+    with erasing(service, name) as (connection, collection):
         row = collection.row
         if block:
             blocklist.add(connection, [blocklist.digest_of(name, series_name)])
@@ -35,7 +46,7 @@ def erase_series(service: Service, name: str, series_name: str, *, block: bool =
 
 
 def erase_collection(service: Service, name: str) -> None:
-    with service.writing(name) as (connection, collection):
+    with erasing(service, name) as (connection, collection):
         blocklist.add(connection, [blocklist.digest_of_collection(collection.row)])
         collections.erase(connection, collection.id)
         _condemn_borrowers(connection, name)

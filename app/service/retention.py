@@ -29,7 +29,7 @@ def expire_readings(service: Service, collection: Collection) -> int:
         is_due = bool(_due(connection, collection, _cutoff(collection)))
     count = 0
     while is_due:
-        with service.writing(collection.name) as (connection, current):
+        with erasure.erasing(service, collection.name) as (connection, current):
             cutoff = _cutoff(current)
             members = series_store.by_ids(connection, current.id, _due(connection, current, cutoff))
             if members and cutoff is not None:

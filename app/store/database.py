@@ -21,7 +21,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from app.errors import InvalidInput, Unavailable
 
-MIGRATION_LOCK = 0x0AF7E7CA57
+MIGRATION_LOCK, ERASURE_LOCK = 0x0AF7E7CA57, 0x0AF7E7CA58
 READ_ONLY_STATE = "25006"
 LOCK_WAIT_MS, SCRUB_WAIT_MS = 30_000, 250
 SQLITE_PRAGMAS = (
@@ -115,7 +115,7 @@ class Database:
         with alone, self.write() as connection:
             if not self.embedded:
                 connection.execute(text("SET LOCAL lock_timeout = 0"))
-                connection.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
+            take_turns(connection, MIGRATION_LOCK)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
@@ -133,6 +133,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def take_turns(connection: Connection, lock: int) -> None:
+    """Shut out other transactions that ask for this lock. SQLite has one writer in any case."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text(f"SELECT pg_advisory_xact_lock({lock})"))
 
 
 def _parse(url: str) -> URL:

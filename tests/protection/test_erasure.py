@@ -1,6 +1,8 @@
 import contextlib
 import sqlite3
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from sqlalchemy import select
 
 from app import limits
 from app.errors import NotFound
-from app.service import catalog, erasure, exclusions, growth, jobs, nightscout
+from app.service import catalog, erasure, exclusions, growth, jobs, nightscout, retention
 from app.service.senders import NIGHTSCOUT_TARGETS
 from app.service.upkeep import Upkeep
 from app.store import collections, scrubs, tables
@@ -216,3 +218,40 @@ def test_when_erasures_land_in_every_fit_then_the_deadline_counts_from_the_last_
     assert has_corrector()
     now += 2
     assert not has_corrector()
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize(
+    "lenders", [{"c": "z", "z": "c"}, {"z": "c", "a": "z"}], ids=["cycle", "chain"]
+)
+@pytest.mark.parametrize("how", ["series", "collection", "expiry"])
+def test_when_collections_that_share_a_gate_are_erased_from_at_once_then_neither_fails(
+    service, monkeypatch, lenders, how
+):
+    for name in ("a", "c", "z"):
+        create(service, name)
+        send(service, stepped("one", [1]), name=name)
+    for name in ("a", "c", "z"):
+        create(service, name, gate_from=lenders.get(name), retention="30d")
+    lock, meeting = collections.lock, threading.Barrier(2)
+
+    def lock_and_let_the_other_catch_up(connection, name):
+        row = lock(connection, name)
+        with contextlib.suppress(threading.BrokenBarrierError):
+            meeting.wait(0.3)
+        return row
+
+    def erase(name):
+        if how == "series":
+            erasure.erase_series(service, name, "one")
+        elif how == "collection":
+            erasure.erase_collection(service, name)
+        else:
+            with service.reading(name) as (_, collection):
+                pass
+            retention.expire_readings(service, collection)
+
+    monkeypatch.setattr(collections, "lock", lock_and_let_the_other_catch_up)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(erase, ["c", "z"]))
+    assert [each["name"] for each in catalog.list_collections(service) if each["series"]] == ["a"]
