@@ -1,5 +1,6 @@
 """Whether the service can forecast, and the gauges that are read when they are asked for."""
 
+import asyncio
 import contextlib
 import logging
 import threading
@@ -11,6 +12,7 @@ from app.store import jobs
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
+READY_SECONDS = 3
 
 
 def load_default_backbone(service: Service, stop: threading.Event) -> None:
@@ -25,9 +27,17 @@ def load_default_backbone(service: Service, stop: threading.Event) -> None:
             return
 
 
-def check_ready(service: Service) -> None:
+async def check_ready(service: Service) -> None:
     if not service.has_loaded(service.settings.backbone):
         raise Unavailable("The backbone has not loaded yet. The first start downloads it.")
+    probe = asyncio.wrap_future(service.database.prober.submit(_probe, service))
+    try:
+        await asyncio.wait_for(probe, READY_SECONDS)
+    except TimeoutError:
+        raise Unavailable(f"The database did not answer in {READY_SECONDS} seconds.") from None
+
+
+def _probe(service: Service) -> None:
     with service.database.read() as connection:
         jobs.queued(connection)
 

@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
 from itertools import islice
@@ -74,6 +75,8 @@ class Database:
             event.listen(self.engine, "connect", _configure_sqlite)
         # SQLite makes a second writer poll, so this process's writers queue here instead.
         self._writers = threading.Lock() if self.embedded else threading.Semaphore(POSTGRES_WRITERS)
+        # A query to a hung server never returns, so health checks share one thread.
+        self.prober = ThreadPoolExecutor(1)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Connection]:

@@ -1,9 +1,13 @@
 """Each fault gives a clear error, and the service recovers without a restart."""
 
+import contextlib
 import shutil
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import update
@@ -11,7 +15,7 @@ from sqlalchemy import update
 from app.api.application import create_app
 from app.backbones.registry import load_backbone
 from app.errors import InvalidInput, Unavailable
-from app.service import jobs
+from app.service import health, jobs
 from app.store import tables
 from app.store.database import Database
 from benchmarks import programs
@@ -71,6 +75,29 @@ def test_when_postgres_goes_down_then_calls_are_refused_until_it_is_back(postgre
         wait_for(lambda: client.get("/readyz").is_success, "readiness")
         assert upload(client, "after").is_success
         assert listed(client) == ["before", "after"]
+
+
+def test_when_postgres_hangs_then_readiness_fails_and_threads_do_not_pile_up(
+    postgres, request, monkeypatch
+):
+    service = request.getfixturevalue("open_service")(database_url=programs.new_database(postgres))
+    server = psutil.Process(postgres.process.pid)
+    with TestClient(create_app(service), base_url="http://127.0.0.1:8000") as client:
+        wait_for(lambda: client.get("/readyz").is_success, "readiness")
+        monkeypatch.setattr(health, "READY_SECONDS", 0.2)
+        with ThreadPoolExecutor(1) as caller, contextlib.ExitStack() as hung:
+            caller.submit(client.get, "/healthz").result()
+            threads = threading.active_count()
+            for process in (server, *server.children()):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.suspend()
+                    hung.callback(process.resume)
+            for _ in range(5):
+                refused = caller.submit(client.get, "/readyz").result(20)
+                assert refused.status_code == 503
+                assert "did not answer" in refused.json()["detail"]
+            assert threading.active_count() <= threads
+        wait_for(lambda: client.get("/readyz").is_success, "readiness")
 
 
 @pytest.mark.parametrize("suffix", [".onnx", ".json"])

@@ -18,9 +18,9 @@ async def healthz() -> dict[str, str]:
 
 @router.get("/readyz")
 @public
-def readyz(service: TheService) -> dict[str, str]:
+async def readyz(service: TheService) -> dict[str, str]:
     """The default backbone is loaded and the database answers."""
-    health.check_ready(service)
+    await health.check_ready(service)
     return {"status": "ready"}
 
 
