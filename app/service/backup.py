@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from alembic.util import CommandError
 from sqlalchemy import inspect, make_url
 
 from app.errors import Conflict, InvalidInput, NotFound
@@ -77,7 +76,7 @@ def restore(
         with contextlib.closing(Service(drafted)) as service:
             try:
                 service.database.migrate()
-            except CommandError:
+            except Conflict:
                 raise InvalidInput(f"{backup} was made by a newer Aftercast.") from None
             with service.database.write() as connection:
                 keys.add(connection, known_keys)

@@ -14,13 +14,21 @@ from typing import Any
 import orjson
 from alembic import command
 from alembic.config import Config
+from alembic.script.revision import ResolutionError
+from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DBAPIError,
+    InterfaceError,
+    OperationalError,
+    ProgrammingError,
+)
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from app.errors import InvalidInput, Unavailable
+from app.errors import Conflict, InvalidInput, Unavailable
 
 MIGRATION_LOCK, ERASURE_LOCK = 0x0AF7E7CA57, 0x0AF7E7CA58
 READ_ONLY_STATE = "25006"
@@ -34,6 +42,7 @@ SQLITE_PRAGMAS = (
 )
 POSTGRES_CONNECTION = {
     "connect_timeout": "5",
+    "client_encoding": "utf8",  # or an SQL_ASCII database answers in bytes, and cannot be checked
     # A server that vanishes without closing its connections is given up in about half a minute.
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -86,9 +95,7 @@ class Database:
         except (DBAPIError, PoolTimeout, sqlite3.DatabaseError) as error:
             if not _is_outage(error):
                 raise
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            first_line = str(cause).partition("\n")[0]
-            raise Unavailable(f"The database failed: {first_line}") from error
+            raise Unavailable(f"The database failed: {_first_line(error)}") from error
 
     @contextlib.contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Connection]:
@@ -117,10 +124,24 @@ class Database:
         alone = self.file_lock("start") if self.embedded else contextlib.nullcontext()
         with alone, self.write() as connection:
             if not self.embedded:
+                _check_encoding(connection)
                 connection.execute(text("SET LOCAL lock_timeout = 0"))
             take_turns(connection, MIGRATION_LOCK)
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                if not isinstance(error.__cause__, ResolutionError):
+                    raise
+                raise Conflict(
+                    f"The store was written by a newer Aftercast (schema "
+                    f"{error.__cause__.argument}). Upgrade, or restore an older backup."
+                ) from None
+            except ProgrammingError as error:
+                raise InvalidInput(
+                    f"The tables could not be set up: {_first_line(error)}. "
+                    "Give Aftercast a database of its own, owned by its role."
+                ) from None
 
     def scrub(self) -> bool:
         """Empty SQLite's write-ahead log, which holds deleted rows. False if a reader kept it."""
@@ -163,6 +184,18 @@ def _create_private(path: Path) -> None:
             path.touch(mode=0o600)
     except OSError as error:
         raise Unavailable(f"The database could not be created: {error}") from error
+
+
+def _check_encoding(connection: Connection) -> None:
+    if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+        raise InvalidInput(
+            f"The database's encoding is {encoding}, and series' ids need UTF8. "
+            "Create it with ENCODING 'UTF8' TEMPLATE template0."
+        )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
 
 
 def _is_outage(error: Exception) -> bool:

@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 import pytest
 from fastapi.testclient import TestClient
-from sqlalchemy import update
+from sqlalchemy import text, update
 
 from app.api.application import create_app
 from app.backbones.registry import load_backbone
-from app.errors import InvalidInput, Unavailable
+from app.errors import Conflict, InvalidInput, Unavailable
 from app.service import health, jobs
 from app.store import tables
 from app.store.database import Database
@@ -146,3 +146,32 @@ def test_when_the_database_url_is_wrong_then_the_error_names_the_setting_and_no_
     with pytest.raises(InvalidInput, match="AFTERCAST_DATABASE_URL") as refusal:
         Database(url)
     assert "hunter2" not in str(refusal.value)
+
+
+def refusal_of(url, kind):
+    with contextlib.closing(Database(url)) as database, pytest.raises(kind) as refusal:
+        database.migrate()
+    [line] = str(refusal.value).splitlines()
+    return line
+
+
+def test_when_a_newer_release_wrote_the_store_then_one_line_says_so(service):
+    with service.database.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    assert "newer Aftercast (schema 9999)" in refusal_of(service.settings.sql_url, Conflict)
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_when_the_database_is_not_utf8_then_one_line_says_so(postgres, encoding):
+    url = programs.new_database(postgres, f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+    assert f"encoding is {encoding}" in refusal_of(url, InvalidInput)
+
+
+def test_when_the_role_has_no_rights_then_one_line_says_so(postgres):
+    url = programs.new_database(postgres)
+    programs.execute(url, "CREATE ROLE guest LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    as_guest = url.replace("aftercast@", "guest@")
+    assert "permission denied for schema public" in refusal_of(as_guest, InvalidInput)
+    with contextlib.closing(Database(url)) as owned:
+        owned.migrate()
+    assert "permission denied for table" in refusal_of(as_guest, InvalidInput)
