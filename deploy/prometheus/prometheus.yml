@@ -10,3 +10,12 @@ scrape_configs:
       credentials_file: /run/secrets/prometheus_key
     static_configs:
       - targets: ["api:8000"]
+
+  # The dashboard and the alerts on forecasts need a job like this for each collection.
+  # - job_name: aftercast-NAME
+  #   metrics_path: /v1/collections/NAME/metrics
+  #   honor_labels: true
+  #   authorization:
+  #     credentials_file: /run/secrets/prometheus_key
+  #   static_configs:
+  #     - targets: ["api:8000"]

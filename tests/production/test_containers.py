@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks import programs
 from benchmarks.server import AFTERCAST, environment_for, free_port, serving, started, wait_for
-from tests.scenes import START, STEP, wave
+from tests.scenes import START, STEP, create, wave
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -53,6 +53,18 @@ def test_when_compose_mounts_a_path_then_it_is_in_the_repository():
     volumes = [volume for each in SERVICES.values() for volume in each.get("volumes", [])]
     paths = [volume.partition(":")[0] for volume in volumes if volume.startswith("./")]
     assert paths and all(any((ROOT / path).iterdir()) for path in paths)
+
+
+@pytest.mark.sqlite_only
+def test_when_the_example_scrape_job_is_filled_in_then_it_reaches_what_the_alerts_need(
+    service, client
+):
+    create(service, schedule={})
+    written = (ROOT / "deploy/prometheus/prometheus.yml").read_text()
+    filled = re.sub(r"# (?=[- ] )", "", written).replace("NAME", "c")
+    own, added = yaml.safe_load(filled)["scrape_configs"]
+    assert "aftercast_live_series" in client.get(added.pop("metrics_path")).text
+    assert added == own | {"job_name": "aftercast-c", "honor_labels": True}
 
 
 def health_check(port):
