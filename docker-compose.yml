@@ -13,6 +13,8 @@ x-service: &service
   # Any further AFTERCAST_* settings, which the API and the workers must share.
   env_file: [{ path: aftercast.env, required: false }]
   environment:
+    # Outranks aftercast.env: the published port and Prometheus lead here. See PUBLISH_ON.
+    AFTERCAST_PORT: 8000
     AFTERCAST_DATABASE_URL: postgresql://aftercast@postgres:5432/aftercast
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, for example to the output of openssl rand -hex 24}
     AFTERCAST_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, in letters and digits}@redis:6379/0

@@ -43,6 +43,14 @@ def test_when_compose_reads_the_file_then_only_the_api_is_published(compose_conf
     assert [(name, port["host_ip"]) for name, [port] in published.items()] == [("api", "127.0.0.1")]
 
 
+def test_when_the_settings_name_another_port_then_the_api_stays_on_the_published_one(
+    compose_config, tmp_path
+):
+    (tmp_path / "aftercast.env").write_text("AFTERCAST_PORT=9000\n")
+    api = json.loads(compose_config(PASSWORDS).stdout)["services"]["api"]
+    assert int(api["environment"]["AFTERCAST_PORT"]) == api["ports"][0]["target"]
+
+
 @pytest.mark.parametrize("missing", PASSWORDS)
 def test_when_a_password_is_not_set_then_compose_refuses(compose_config, missing):
     refused = compose_config(PASSWORDS | {missing: ""})
