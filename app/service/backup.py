@@ -19,6 +19,12 @@ from app.store import blocklist, collections, keys, scrubs, senders, tables
 from app.store import series as series_store
 from app.store.database import Database
 
+USE_PG_DUMP = "Use pg_dump: see docs/security.md."
+NO_RESTORE = (
+    "An SQLite backup cannot be restored there: send its readings again, as docs/operations.md "
+    "says. For a file from pg_dump, use pg_restore."
+)
+
 
 class Holdings(NamedTuple):
     store: Path
@@ -37,7 +43,7 @@ class Removed(NamedTuple):
 def require_store(settings: Settings) -> None:
     """Opening a store that is not there would make an empty one, which then passes for it."""
     if settings.sql_url.startswith("sqlite"):
-        place = _embedded_store(settings, instead="pg_dump")
+        place = _embedded_store(settings, instead=USE_PG_DUMP)
         where, exists = str(place), place.exists()
     else:
         with contextlib.closing(Database(settings.sql_url)) as database, database.read() as opened:
@@ -50,7 +56,7 @@ def require_store(settings: Settings) -> None:
 
 def back_up(settings: Settings, destination: Path) -> Holdings:
     """A consistent copy, made while the service runs. It holds no deleted row."""
-    store = _embedded_store(settings, instead="pg_dump")
+    store = _embedded_store(settings, instead=USE_PG_DUMP)
     require_store(settings)
     if destination.exists():
         raise Conflict(f"{destination} exists. A backup never overwrites a file.")
@@ -66,7 +72,7 @@ def restore(
     settings: Settings, backup: Path, *, replace: bool = False, blocked: Iterable[str] = ()
 ) -> tuple[Holdings, Removed]:
     """The store is untouched unless all went well."""
-    store = _embedded_store(settings, instead="pg_restore")
+    store = _embedded_store(settings, instead=NO_RESTORE)
     store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _replacing(store) as draft:
         shutil.copyfile(backup, draft)
@@ -123,7 +129,7 @@ def _holdings(store: Path, copy: Path) -> Holdings:
 
 def _embedded_store(settings: Settings, *, instead: str) -> Path:
     if not settings.sql_url.startswith("sqlite"):
-        raise InvalidInput(f"The store is in PostgreSQL. Use {instead}: see docs/security.md.")
+        raise InvalidInput(f"The store is in PostgreSQL. {instead}")
     return Path(make_url(settings.sql_url).database or "")
 
 

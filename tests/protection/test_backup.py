@@ -207,3 +207,20 @@ def test_when_a_store_is_copied_then_the_command_names_it_and_what_it_holds(fill
         printed = run(data_dir, command, copy)
         assert str(data_dir / "aftercast.db") in printed
         assert "1 collection, 2 series and 0 keys" in printed
+
+
+def test_when_the_store_is_in_postgresql_then_a_restore_says_how_readings_move(filled, copy):
+    backup.back_up(filled.settings, copy)
+    settings = filled.settings.model_copy(update={"database_url": "postgresql:///unused"})
+    with pytest.raises(InvalidInput, match="SQLite backup cannot be restored there: send"):
+        backup.restore(settings, copy)
+
+
+def test_when_pages_of_readings_are_posted_back_then_the_copy_is_the_same(service, client):
+    for name in ("c", "copy"):
+        create(service, name)
+    send(service, stepped("one", [1, 2, float("nan"), 4]))
+    page = client.get("/v1/collections/c/readings?series=one").json()
+    series = {field: page[field] for field in ("id", "timestamps", "values")}
+    client.post("/v1/collections/copy/readings", json={"series": [series]}).raise_for_status()
+    assert client.get("/v1/collections/copy/readings?series=one").json() == page
