@@ -11,6 +11,7 @@ from aftercast.cli.demo import demo
 from aftercast.cli.forecast import forecast
 from aftercast.cli.importing import import_files
 from aftercast.cli.keys import keys_app
+from aftercast.cli.outputs import NO_ROOM
 from aftercast.cli.screen import screen
 from aftercast.cli.serve import serve
 from aftercast.cli.study import study_app
@@ -53,3 +54,9 @@ def main() -> None:
         cli()
     except AftercastError as error:
         sys.exit(f"aftercast: {error}")
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        # Or Python would try what is left in the buffer again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(f"aftercast: cannot write {error.filename or 'the output'}: {error.strerror}.")

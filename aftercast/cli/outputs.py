@@ -11,6 +11,7 @@ from app.backbones.files import write_atomically
 from app.errors import InvalidInput
 
 TABLES = (".csv", ".parquet")
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Of a file that may be written but not replaced: it or its folder is another's, or it is mounted.
 IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EBUSY, errno.EROFS)
 
@@ -37,10 +38,13 @@ class Output:
             self.path.write_bytes(data)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self, *, also_reads: bool = False) -> Iterator[None]:
         try:
             yield
         except OSError as error:
+            is_inside = Path(str(error.filename)).absolute().is_relative_to(self.path.absolute())
+            if also_reads and not (error.errno in NO_ROOM or (error.filename and is_inside)):
+                raise
             raise InvalidInput(
                 f"{self.option}: cannot write {self.path}: {error.strerror}."
             ) from None

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from aftercast.cli.outputs import Output
 from aftercast.cli.progress import progress_bar
 from app.errors import InvalidInput
 
@@ -71,7 +72,7 @@ def _run(
     from workers.studies.study import Options
 
     options = Options(**{option: value for option, value in chosen.items() if value is not None})
-    with progress_bar("Running cells") as advance:
+    with Output("--out", out).blamed(also_reads=True), progress_bar("Running cells") as advance:
         summary = run_study(
             name,
             profile=profile,

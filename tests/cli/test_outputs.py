@@ -2,12 +2,39 @@
 
 import os
 import resource
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from aftercast.cli import cli
 from aftercast.cli.outputs import TABLES, checked_output
 from app.errors import InvalidInput
+from tests.backtests import readings
+from tests.scenes import wave
+
+INSTANT = """
+import app.service.core
+from aftercast.cli import main
+from tests.fakes import LastValue
+app.service.core.load_backbone = lambda name, **_: LastValue(name)
+"""
+
+
+def start(command, folder, *, setup="", **streams):
+    readings({"a": wave(40)}).to_csv(folder / "r.csv", index=False)
+    (folder / "tmp").mkdir()
+    return subprocess.run(
+        [sys.executable, "-c", f"{INSTANT}{setup}\nmain()", command, folder / "r.csv"],
+        env=os.environ | {"TMPDIR": str(folder / "tmp")},
+        stderr=subprocess.PIPE,
+        text=True,
+        check=False,
+        **streams,
+    )
 
 
 def write(path, data):
@@ -52,3 +79,19 @@ def test_when_the_output_is_a_pipe_or_standard_output_then_its_reader_gets_it(tm
         write(pipe, b"piped")
     write(link, b"printed")
     assert (read.result(), capfd.readouterr().out) == ("piped", "printed")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_when_standard_output_is_full_then_one_line_says_so(tmp_path):
+    with Path("/dev/full").open("w") as full:
+        done = start("forecast", tmp_path, stdout=full)
+    assert done.returncode == 1
+    assert done.stderr.endswith("aftercast: cannot write the output: No space left on device.\n")
+
+
+def test_when_a_studys_folder_cannot_be_made_then_the_option_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("workers.studies.study.Study.revision", lambda *_: "missing")
+    (tmp_path / "file").touch()
+    given = ["--profile", "smoke", "--data", str(tmp_path), "--out", str(tmp_path / "file" / "x")]
+    with pytest.raises(InvalidInput, match=r"--out: cannot write .*Not a directory"):
+        CliRunner().invoke(cli, ["study", "regime", *given], catch_exceptions=False)
