@@ -1,6 +1,7 @@
 """The `aftercast` command. Its modules import heavy libraries only when a command runs."""
 
 import os
+import signal
 import sys
 
 import typer
@@ -46,10 +47,20 @@ ENVIRONMENT = {
 }
 
 
+def _unwind(number: int, _: object) -> None:
+    """Temporary folders hold readings, and a signal's default action would leave them behind."""
+    signal.signal(number, lambda *_: None)  # `timeout` sends it twice
+    sys.exit(128 + number)
+
+
 def main() -> None:
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     configure_logging()
+    if sys.argv[1:2] not in (["serve"], ["worker"]):  # these stop in their own way
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has one ignored
+                signal.signal(number, _unwind)
     try:
         cli()
     except AftercastError as error:

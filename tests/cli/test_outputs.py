@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -95,3 +96,17 @@ def test_when_a_studys_folder_cannot_be_made_then_the_option_is_named(tmp_path, 
     given = ["--profile", "smoke", "--data", str(tmp_path), "--out", str(tmp_path / "file" / "x")]
     with pytest.raises(InvalidInput, match=r"--out: cannot write .*Not a directory"):
         CliRunner().invoke(cli, ["study", "regime", *given], catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("command", "number"), [("backtest", signal.SIGTERM), ("forecast", signal.SIGHUP)]
+)
+def test_when_a_command_is_stopped_then_its_copy_of_the_readings_is_gone(tmp_path, command, number):
+    setup = f"""
+import signal, app.service.observe
+signal.signal({number}, signal.SIG_DFL)
+app.service.observe.save = lambda *_: signal.raise_signal({number})
+"""
+    done = start(command, tmp_path, setup=setup)
+    assert (done.returncode, list((tmp_path / "tmp").rglob("*.*"))) == (128 + number, [])
+    assert not list((tmp_path / "tmp").glob("tmp*"))
