@@ -9,6 +9,7 @@ import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from multiprocessing import Pipe
@@ -37,9 +38,18 @@ class Child:
         self._worked_at = 0.0
 
     def perform(self, service: Service, job: jobs.JobRow, progress: Progress) -> Ending:
+        with contextlib.ExitStack() as held:
+            return self._perform(service, job, progress, held)
+
+    def _perform(
+        self, service: Service, job: jobs.JobRow, progress: Progress, held: contextlib.ExitStack
+    ) -> Ending:
         try:
+            # Backtests and studies copy readings to a temporary folder. A child that is killed
+            # cannot delete it, so it is the parent's.
+            folder = None if job.collection else held.enter_context(tempfile.TemporaryDirectory())
             pipe = self._pipe()
-            pipe.send((service.settings, job))
+            pipe.send((service.settings, job, folder))
             while not self.is_dismissed:
                 message = pipe.recv() if pipe.poll(POLL_SECONDS) else 0.0
                 if not isinstance(message, float):
@@ -113,11 +123,11 @@ def _work(pipe: Connection) -> None:
             except ConnectionError:
                 sys.exit(1)
 
-    settings, job = orders.get()
+    settings, job, tempfile.tempdir = orders.get()
     service = Service(settings)
     while True:
         pipe.send(perform_here(service, job, progress))
-        _, job = orders.get()
+        _, job, tempfile.tempdir = orders.get()
 
 
 if __name__ == "__main__":
