@@ -63,10 +63,10 @@ def _pieces(
 ) -> Iterator[Columns]:
     for group in chunked(members, PAGE):
         by_id, after = {series.key: series for series in group}, None
+        held: dict[tuple[int, int, Any], tuple[tuple[int, int], Columns]] = {}
         while True:
             with service.database.read() as connection:
                 rows = exports.page(connection, list(by_id), after=after, limit=PAGE)
-                parts = []
                 for row in rows:
                     series = by_id[row.series_id]
                     forecast = Forecast.from_row(row, series)
@@ -76,12 +76,19 @@ def _pieces(
                         continue
                     part["series"] = shown(series.name)
                     part["forecast_id"] = forecast_id(series, row.origin, row.digest)
-                    parts.append(part | {"start": forecast.start, "method": forecast.method})
-            if parts:
+                    part |= {"start": forecast.start, "method": forecast.method}
+                    # As in `GET /scores`, the longest of the repeats counts, and then the first.
+                    key = row.series_id, row.origin, row.method if table == "scores" else row.id
+                    rank = row.last_slot, -row.id
+                    if key not in held or rank > held[key][0]:
+                        held[key] = rank, part
+            after = rows[-1] if len(rows) == PAGE else None
+            # The next page may hold more repeats of this one's last origin.
+            unfinished = after and (after.series_id, after.origin)
+            if parts := [held.pop(key)[1] for key in list(held) if key[:2] != unfinished]:
                 yield _joined(parts)
-            if len(rows) < PAGE:
+            if after is None:
                 break
-            after = rows[-1]
 
 
 def _joined(parts: list[Columns]) -> Columns:

@@ -50,6 +50,22 @@ def test_when_scores_are_exported_then_they_average_to_the_collections(service, 
         )
 
 
+def test_when_a_moment_is_asked_about_again_then_only_the_longest_is_scored(
+    service, client, monkeypatch
+):
+    monkeypatch.setattr("app.service.export.PAGE", 2)
+    create(service)
+    history = stepped("a", wave(40))
+    asked = [ask(service, history, horizon=horizon) for horizon in (2, 8, 3, 4)]
+    ask(service, history, quantiles=[0.25])
+    send(service, stepped("a", wave(60)))
+    settle_all(service)
+    [row] = download(client, "scores", format="parquet")
+    assert row["forecast_id"] == asked[1]["forecast_id"]
+    assert row["served_crps"] == pytest.approx(scores(service, "c")["served"]["crps"])
+    assert len(download(client, "forecasts")) == 2 + 8 + 3 + 4 + 8
+
+
 def test_when_an_id_looks_like_a_formula_or_number_then_it_stays_text(service, client):
     create(service)
     risky = ["=1+1", "+1", "-1", "@x", "\t=1", " =1", "007", "1e5", "'a", "TRUE", "Mar-1", "#N/A"]
