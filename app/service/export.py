@@ -1,12 +1,13 @@
 """A collection's stored forecasts, or their scores, as a table."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.scoring import summarise
 from app.service import cards
@@ -20,6 +21,7 @@ from app.store import exports
 from app.store import series as series_store
 from app.store.database import chunked
 from app.store.series import Series
+from app.timeline import DAY, MONTH, utc_offset
 
 # Each page is read on its own, so a slow download holds no connection.
 PAGE = 256
@@ -37,6 +39,7 @@ COLUMNS = {
 }
 
 Columns = dict[str, Any]  # an array each, or one value for all of a forecast's rows
+Calendar = Callable[[Ints], Ints]  # from slots' starts to the moments that they stand for
 
 
 def export(
@@ -64,6 +67,7 @@ def _pieces(
     for group in chunked(members, PAGE):
         by_id, after = {series.key: series for series in group}, None
         held: dict[tuple[int, int, Any], tuple[tuple[int, int], Columns]] = {}
+        calendars: dict[int, Calendar] = {}
         while True:
             with service.database.read() as connection:
                 rows = exports.page(connection, list(by_id), after=after, limit=PAGE)
@@ -76,7 +80,10 @@ def _pieces(
                         continue
                     part["series"] = shown(series.name)
                     part["forecast_id"] = forecast_id(series, row.origin, row.digest)
-                    part |= {"start": forecast.start, "method": forecast.method}
+                    if series.key not in calendars:
+                        calendars[series.key] = _calendar(connection, collection, series)
+                    times = calendars[series.key](part.get("time", np.array([forecast.start])))
+                    part |= {"start": int(times[0]), "time": times, "method": forecast.method}
                     # As in `GET /scores`, the longest of the repeats counts, and then the first.
                     key = row.series_id, row.origin, row.method if table == "scores" else row.id
                     rank = row.last_slot, -row.id
@@ -89,6 +96,24 @@ def _pieces(
                 yield _joined(parts)
             if after is None:
                 break
+
+
+def _calendar(connection: Connection, collection: Collection, series: Series) -> Calendar:
+    from app.formats.calendars import is_calendar_step, on_calendar  # it imports pandas
+
+    step, zone = collection.spec.step, collection.timezone_of(series)
+    if not is_calendar_step(step):
+        return lambda starts: starts
+    slots, readings = exports.oldest_readings(connection, series)
+    if not len(slots):
+        readings = np.array([1000 * collection.time_of(series, series.first_slot)])
+    elif step != MONTH:
+        # The reading that set where slots begin may have expired, or have had older ones put
+        # before it. Any from the same side of the clock's change does as well.
+        starts = [collection.time_of(series, slot) for slot in slots.tolist()]
+        at_midnight = np.array([not (start + utc_offset(zone, start)) % DAY for start in starts])
+        readings = readings[(at_midnight | (readings // 1000 == starts)).argmax() :]
+    return partial(on_calendar, readings=readings, step=step, zone=zone)
 
 
 def _joined(parts: list[Columns]) -> Columns:

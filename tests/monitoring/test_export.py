@@ -2,10 +2,13 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from pyarrow import parquet
 
 from app.service.scores import scores
+from app.service.segments import Segment
+from app.timeline import DAY, MONTH
 from tests.scenes import HORIZON, START, STEP, ask, create, send, settle_all, stepped, wave
 
 
@@ -64,6 +67,37 @@ def test_when_a_moment_is_asked_about_again_then_only_the_longest_is_scored(
     assert row["forecast_id"] == asked[1]["forecast_id"]
     assert row["served_crps"] == pytest.approx(scores(service, "c")["served"]["crps"])
     assert len(download(client, "forecasts")) == 2 + 8 + 3 + 4 + 8
+
+
+@pytest.mark.parametrize(
+    ("first", "frequency", "count", "sent"),
+    [
+        ("2015-02-01", "MS", 118, "timed"),
+        ("2015-02-28", "ME", 118, "timed"),
+        ("2015-02-01", "MS", 118, "newest first"),
+        ("2015-02-01", "MS", 118, "from a start"),
+        ("2025-01-01", "D", 85, "timed"),
+        ("2025-01-01 09:00", "D", 85, "timed"),
+        ("2025-01-01", "D", 295, "newest first"),
+        ("2025-01-01", "D", 85, "from a start"),
+    ],
+)
+def test_when_steps_are_days_or_months_then_times_follow_the_local_calendar(
+    service, client, first, frequency, count, sent
+):
+    dates = pd.date_range(first, periods=count + HORIZON, freq=frequency, tz="Europe/Berlin")
+    times, values = dates.as_unit("ms").asi8[:count], wave(count)
+    create(service, step=DAY if frequency == "D" else MONTH, timezone="Europe/Berlin")
+    if sent == "from a start":
+        send(service, Segment("a", values, start=times[0] / 1000))
+    else:
+        if sent == "newest first":
+            send(service, Segment("a", values[-9:], times=times[-9:]))
+        send(service, Segment("a", values, times=times))
+    ask(service, "a")
+    rows = download(client, "forecasts", format="parquet")
+    assert [row["time"].timestamp() for row in rows] == [d.timestamp() for d in dates[count:]]
+    assert rows[0]["start"] == rows[0]["time"]
 
 
 def test_when_an_id_looks_like_a_formula_or_number_then_it_stays_text(service, client):
