@@ -134,7 +134,7 @@ def forecast_dataset(
         notes += frozen_advice(fitted, spec, longest)
     for status, count in Counter(a["status"] for a in answers if a["status"] != "ok").items():
         notes.append(f"{count:,} {status}: {STATUSES[status]}.")
-    notes += data_notes(dataset)
+    notes += data_notes(dataset) + _floor_notes(answers, dataset)
     if spec.horizon > plan.horizon:
         notes.append("Days of the week that a series always skips get no row.")
     if failures:
@@ -143,6 +143,20 @@ def forecast_dataset(
     steps, times = zip(*(_written(a, stream.times[a["id"]], plan) for a in answers), strict=True)
     column = time_column(np.concatenate(times), spec.step, plan.timezone)
     return Forecasts(answers, list(steps), column, [headline, *(f"  {note}" for note in notes)])
+
+
+def _floor_notes(answers: list[dict[str, Any]], dataset: Dataset) -> list[str]:
+    """Values alone do not tell a temperature that is about to cross zero from a server's load."""
+    if dataset.profile != "cloud":
+        return []
+    floored = {answer["id"] for answer in answers if np.min(answer["point"]) == 0}
+    floored &= {series.id for series in dataset.series if series.values.any()}
+    floored -= {series.id for series in dataset.series if series.values.min() < 0}
+    note = (
+        f"For {len(floored):,} series the median stops at 0, the floor of the profile cloud. "
+        "If the values can be negative, pass --profile generic."
+    )
+    return [note] if floored else []
 
 
 def _method_notes(answers: list[dict[str, Any]], fitted: dict[str, Any] | None) -> list[str]:

@@ -11,6 +11,7 @@ from aftercast.cli.forecast import forecast
 from app.errors import InvalidInput
 from app.timeline import DAY
 from tests.backtests import instant_models, invoke, readings, stamps  # noqa: F401
+from tests.fakes import LastValue
 from tests.scenes import HORIZON, START, STEP, wave
 
 pytestmark = pytest.mark.usefixtures("instant_models")
@@ -73,3 +74,19 @@ def test_when_an_option_is_wrong_then_it_is_named(saved, tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InvalidInput, match=option):
         invoke(forecast, saved({"a": wave(10)}), option, value)
+
+
+def test_when_a_guessed_profile_stops_the_median_at_zero_then_a_remark_gives_the_way_out(
+    saved, monkeypatch
+):
+    level = LastValue.forecast
+    monkeypatch.setattr(LastValue, "forecast", lambda *given: level(*given) - np.arange(given[2]))
+    file = saved({"falling": np.arange(40, 2, -1), "idle": np.zeros(38)})
+    done = invoke(forecast, file, "--horizon", 6)
+    assert pd.read_csv(io.StringIO(done.stdout))["point"][:6].tolist() == [3, 2, 1, 0, 0, 0]
+    assert "For 1 series the median stops at 0" in done.stderr
+    assert "--profile generic" in done.stderr
+    assert "stops at 0" not in invoke(forecast, file, "--horizon", 2).stderr
+    done = invoke(forecast, file, "--horizon", 6, "--profile", "generic")
+    assert pd.read_csv(io.StringIO(done.stdout))["point"][5] == -2
+    assert "stops at 0" not in done.stderr
