@@ -1,6 +1,7 @@
 """`aftercast backtest`: what it prints, what it writes, and its report in a browser."""
 
 import json
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -96,6 +97,13 @@ def test_when_the_series_is_constant_then_the_json_and_the_report_are_still_made
     done = invoke(backtest, tmp_path / "r.csv", *QUICK, "--json", "--report", tmp_path / "r.html")
     assert json.loads(done.stdout)["methods"]["auto"]["gain"] is None
     assert "series that never change" in (tmp_path / "r.html").read_text()
+
+
+def test_when_some_series_are_constant_then_the_reports_examples_are_of_the_others(tmp_path):
+    records = {"wave": wave(500), "flat": np.zeros(500), "level": np.ones(500)}
+    readings(records).to_csv(tmp_path / "r.csv", index=False)
+    invoke(backtest, tmp_path / "r.csv", *QUICK, "--report", tmp_path / "r.html")
+    assert re.findall(r"</b> <bdi>(\w+)</bdi>", (tmp_path / "r.html").read_text()) == ["wave"] * 3
 
 
 def test_when_the_file_is_too_short_for_the_usual_horizon_then_a_shorter_one_is_used(tmp_path):

@@ -59,13 +59,15 @@ def _moment(result: Backtest, seconds: SupportsInt) -> str:
 
 def _examples(result: Backtest) -> list[dict[str, str]]:
     """Chosen by rank, so that the page cannot flatter."""
-    own, other = map(np.nan_to_num, deciding_losses(result))
+    # Constant series are left out of the gains, and so are shown only if there is no other.
+    rows = np.flatnonzero((result.scales > 0) | (not result.scales.any()))
+    own, other = (np.nan_to_num(losses[rows]) for losses in deciding_losses(result))
     if (own == other).all():
         order, titles = own.argsort(), ("Median error", "Smallest error", "Largest error")
     else:
         order, titles = (own - other).argsort(), ("Median gain", "Best", "Worst")
     chosen: dict[int, str] = {}
-    for row, title in zip(order[[len(order) // 2, 0, -1]].tolist(), titles, strict=True):
+    for row, title in zip(rows[order[[len(order) // 2, 0, -1]]].tolist(), titles, strict=True):
         chosen.setdefault(row, title)
     return [
         {
