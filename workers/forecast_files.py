@@ -13,6 +13,7 @@ from app import limits
 from app.arrays import Ints
 from app.correction.corrector import METHODS
 from app.correction.quantiles import LEVELS
+from app.correction.scoring import spread
 from app.errors import InvalidInput
 from app.formats.calendars import is_working_day, on_calendar, time_column
 from app.formats.dataset import Dataset
@@ -130,8 +131,9 @@ def forecast_dataset(
     notes = _method_notes(answers, fitted if request.method == "auto" else None)
     if request.method == "auto" and (not fitted or fitted["method"] == "frozen"):
         longest = max(map(len, stream.times.values()))
-        notes = [f"All are frozen, not corrected: {why_frozen(fitted)}."]
-        notes += frozen_advice(fitted, spec, longest)
+        is_constant = longest > 1 and not any(spread(one.values) for one in dataset.series)
+        notes = [f"All are frozen, not corrected: {why_frozen(fitted, is_constant=is_constant)}."]
+        notes += [] if is_constant else frozen_advice(fitted, spec, longest)
     for status, count in Counter(a["status"] for a in answers if a["status"] != "ok").items():
         notes.append(f"{count:,} {status}: {STATUSES[status]}.")
     notes += data_notes(dataset) + _floor_notes(answers, dataset)

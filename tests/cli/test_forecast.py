@@ -90,3 +90,9 @@ def test_when_a_guessed_profile_stops_the_median_at_zero_then_a_remark_gives_the
     done = invoke(forecast, file, "--horizon", 6, "--profile", "generic")
     assert pd.read_csv(io.StringIO(done.stdout))["point"][5] == -2
     assert "stops at 0" not in done.stderr
+
+
+def test_when_the_values_never_change_then_the_history_is_not_blamed(saved):
+    remarks = invoke(forecast, saved({"a": np.full(300, 5.0)})).stderr
+    assert "not corrected: the values never change" in remarks
+    assert "history" not in remarks

@@ -179,3 +179,9 @@ def test_when_servers_do_not_overlap_in_time_then_the_notes_say_what_was_not_tes
     notes = " ".join(run(dataset(wave(200), wave(200), days_apart=10)).notes)
     assert "Only 1 of the 2 series were tested, and 1 ended before" in notes
     assert "1 of the tested series began after the test did" in notes
+
+
+def test_when_the_values_never_change_then_the_verdict_says_so_and_asks_for_no_more():
+    summary = summarise(run(dataset(np.full(500, 5.0))))
+    assert summary["verdict"]["sentence"].startswith("No gain here: the values never change")
+    assert "more history" not in " ".join(summary["notes"])

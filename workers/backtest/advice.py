@@ -19,7 +19,9 @@ def is_too_short(fitted: Fitted) -> bool:
     return fitted is None or "blend" not in fitted["trials"]
 
 
-def why_frozen(fitted: Fitted) -> str:
+def why_frozen(fitted: Fitted, *, is_constant: bool) -> str:
+    if is_constant:
+        return "the values never change"
     if fitted is None or is_too_short(fitted):
         return "the history is too short to learn a correction from"
     if fitted["vetoed_for_lows"]:

@@ -38,6 +38,11 @@ class Backtest:
         return self.fitted["method"] if self.fitted else "frozen"
 
     @property
+    def is_constant(self) -> bool:
+        """Whether no tested series ever changes."""
+        return not self.scales.any()
+
+    @property
     def reference(self) -> str:
         """The forecast that the verdict is about."""
         return YOURS if self.rival else "frozen"

@@ -177,7 +177,7 @@ def _spread(service: Service, name: str) -> float:
 def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
     learned = {name: int(times.searchsorted(stream.cut)) for name, times in stream.times.items()}
     notes = data_notes(dataset)
-    if result.choice == "frozen":
+    if result.choice == "frozen" and not result.is_constant:
         notes += frozen_advice(result.fitted, result.spec, max(learned.values()))
     tested, total = set(result.series), len(learned)
     if len(tested) < total:

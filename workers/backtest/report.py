@@ -60,7 +60,7 @@ def _moment(result: Backtest, seconds: SupportsInt) -> str:
 def _examples(result: Backtest) -> list[dict[str, str]]:
     """Chosen by rank, so that the page cannot flatter."""
     # Constant series are left out of the gains, and so are shown only if there is no other.
-    rows = np.flatnonzero((result.scales > 0) | (not result.scales.any()))
+    rows = np.flatnonzero((result.scales > 0) | result.is_constant)
     own, other = (np.nan_to_num(losses[rows]) for losses in deciding_losses(result))
     if (own == other).all():
         order, titles = own.argsort(), ("Median error", "Smallest error", "Largest error")

@@ -35,9 +35,11 @@ def verdict(result: Backtest, comparisons: Comparisons) -> dict[str, str]:
     answer = _answer(deciding)
     if not result.rival and result.choice == "frozen":
         answer = "unchanged"
+        is_early = is_too_short(result.fitted) and not result.is_constant
         sentence = (
-            f"{'Cannot tell yet' if is_too_short(result.fitted) else 'No gain here'}: "
-            f"{why_frozen(result.fitted)}, so Aftercast left the frozen model's forecasts unchanged"
+            f"{'Cannot tell yet' if is_early else 'No gain here'}: "
+            f"{why_frozen(result.fitted, is_constant=result.is_constant)}, "
+            "so Aftercast left the frozen model's forecasts unchanged"
         )
     elif gain is None:
         cause = "the series never change" if deciding["loss"] is None else f"{other} made no error"
@@ -89,7 +91,8 @@ def cautions(result: Backtest, summary: dict[str, Any]) -> list[str]:
             if _answer(comparison) == "worse"
         ]
     if result.rival and result.choice == "frozen":
-        notes.append(f"Aftercast's forecasts are frozen ones: {why_frozen(result.fitted)}.")
+        why = why_frozen(result.fitted, is_constant=result.is_constant)
+        notes.append(f"Aftercast's forecasts are frozen ones: {why}.")
     if result.rival and (left_out := result.rival.left_out):
         commonest = max(left_out, key=left_out.__getitem__)
         notes.append(
