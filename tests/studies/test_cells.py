@@ -2,10 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Barrier
 
+import pandas as pd
 import pytest
 
 from app.errors import InvalidInput, NotFound
 from workers.studies.cells import Cell, no_progress, run_cells
+from workers.studies.report import Report, panels
 from workers.studies.run import run_study
 from workers.studies.study import Options
 
@@ -85,3 +87,16 @@ def test_when_a_request_is_wrong_then_the_error_names_the_cause(settings, tmp_pa
     request = {"profile": "smoke", "data": tmp_path, "out": tmp_path / "out"} | change
     with pytest.raises(InvalidInput, match=cause):
         run_study("regime", settings=settings, progress=no_progress, **request)
+
+
+def test_when_a_folder_is_used_again_then_only_the_earlier_reports_files_go(study, cells):
+    results = run_cells(study, cells, no_progress)
+    (study.out / "mine.csv").touch()
+    for name in ("earlier", "later"):
+        report = Report(study, name)
+        report.table(name, name, pd.DataFrame({"a": [1]}))
+        report.figure(name, name, panels(1)[0])
+        report.finish(results)
+    kept = {path.name for path in study.out.glob("[!.]*.*")}
+    always = {"cells.csv", "coverage.csv", "provenance.csv", "report.md"}
+    assert kept == always | {"mine.csv", "later.csv", "later.png"}

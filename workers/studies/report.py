@@ -1,5 +1,6 @@
 """A study's findings as one Markdown page, with its tables as CSV and its figures as PNG."""
 
+import io
 import json
 import platform
 import re
@@ -8,9 +9,10 @@ from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 from matplotlib.figure import Figure
 
-from app.backbones.files import write_atomically
+from app.backbones.files import read_json, write_atomically
 from workers.studies.cells import Results
 from workers.studies.study import Study
 
@@ -25,6 +27,7 @@ class Report:
         self._study = study
         self._parts = [f"# {title}"]
         self._tables: dict[str, Any] = {}
+        self._files: dict[str, bytes] = {}
 
     def table(self, name: str, title: str, rows: pd.DataFrame, note: str = "") -> None:
         if rows.empty:
@@ -36,7 +39,8 @@ class Report:
         self._parts += filter(None, [f"## {title}", note, text])
 
     def figure(self, name: str, title: str, figure: Figure) -> None:
-        figure.savefig(self._study.out / f"{name}.png", dpi=80)
+        figure.savefig(image := io.BytesIO(), format="png", dpi=80)
+        self._files[f"{name}.png"] = image.getvalue()
         self._parts.append(f"![{title}]({name}.png)")
 
     def finish(self, results: Results) -> dict[str, Any]:
@@ -70,7 +74,8 @@ class Report:
         provenance = pd.DataFrame(stamps.items(), columns=["input", "version or fingerprint"])
         self.table("provenance", "Inputs", provenance)
         page = "\n\n".join(self._parts) + "\n"
-        write_atomically(self._study.out / "report.md", page.encode())
+        self._files["report.md"] = page.encode()
+        self._write()
         return {
             "profile": self._study.profile,
             "cells": cells["cell"].nunique(),
@@ -80,7 +85,20 @@ class Report:
 
     def _csv(self, name: str, rows: pd.DataFrame) -> None:
         text = rows.map(_not_a_formula).to_csv(index=False)
-        write_atomically(self._study.out / f"{name}.csv", text.encode())
+        self._files[f"{name}.csv"] = text.encode()
+
+    def _write(self) -> None:
+        """An earlier report's files go, or they would pass for results of this one's inputs."""
+        out = self._study.out
+        record = out / ".report-files.json"
+        with FileLock(record.with_suffix(".lock")):
+            stale = set(read_json(record).get("files", ())) - self._files.keys()
+            for path in out.iterdir():
+                if path.name in stale:
+                    path.unlink()
+            write_atomically(record, json.dumps({"files": list(self._files)}).encode())
+            for name, content in self._files.items():
+                write_atomically(out / name, content)
 
 
 def _markdown(value: Any) -> str:
