@@ -1,9 +1,11 @@
 """What each kind of job does."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
 
+from app.errors import InvalidInput
 from app.service import growth, jobs
 from app.service.core import Service
 from app.store.jobs import JobRow, active, startable
@@ -42,11 +44,26 @@ def _backtest(service: Service, job: JobRow, progress: Progress) -> dict[str, An
     from app.formats.files import read_paths
     from app.formats.options import ReadOptions
     from workers.backtest.replay import Plan, backtest
+    from workers.backtest.stream import default_horizon
     from workers.backtest.summary import summarise
 
     options = dict(job.options)
-    dataset = read_paths([service.settings.datasets[options.pop("dataset")]], ReadOptions())
-    return summarise(backtest(dataset, Plan(**options), service.settings, progress))
+    try:
+        dataset = read_paths([service.settings.datasets[options.pop("dataset")]], ReadOptions())
+        if options.get("horizon") is None:
+            options["horizon"] = default_horizon(dataset, options.get("test_start"))
+        summary = summarise(backtest(dataset, Plan(**options), service.settings, progress))
+    except InvalidInput as error:
+        raise InvalidInput(_for_a_job(str(error))) from None
+    return summary | {"notes": [_for_a_job(note) for note in summary["notes"]]}
+
+
+def _for_a_job(message: str) -> str:
+    """Advice names the command's flags. A job has fields for some, and none for the reader's."""
+    message = message.replace("--horizon", "horizon").replace("--test-start", "test_start")
+    if re.search(r"\s--[a-z]", message):
+        return f"{message.rstrip('.')}. A job takes no such option: use `aftercast backtest`."
+    return message
 
 
 def _study(service: Service, job: JobRow, progress: Progress) -> dict[str, Any]:

@@ -135,11 +135,10 @@ def _seconds(text: str | None, timezone: str) -> float | None:
 
 
 def _default_horizon(dataset: Dataset, test_start: float | None) -> int:
-    from app.formats.destination import USUAL_HORIZON, horizon_within
-    from workers.backtest.stream import Stream
+    from app.formats.destination import USUAL_HORIZON
+    from workers.backtest.stream import default_horizon
 
-    steps = Stream(dataset, test_start).tested_steps(dataset.step)
-    horizon = horizon_within(steps or USUAL_HORIZON)
+    horizon = default_horizon(dataset, test_start)
     if horizon < USUAL_HORIZON:
         typer.echo(
             f"The test is too short for {USUAL_HORIZON} steps: using --horizon {horizon}", err=True

@@ -164,7 +164,9 @@ class BacktestBody(Strict):
     dataset: str = Field(max_length=200)
     backbone: str | None = Field(None, max_length=1024)
     context: Whole = Field(512, ge=2, le=limits.MAX_CONTEXT)
-    horizon: Whole = Field(64, ge=1, le=limits.MAX_HORIZON)
+    horizon: Whole | None = Field(
+        None, ge=1, le=limits.MAX_HORIZON, description="Left out, 64, or half of a shorter test."
+    )
     test_start: Moment | None = None
 
 

@@ -9,7 +9,7 @@ from app import limits
 from app.arrays import Ints
 from app.errors import InvalidInput
 from app.formats.dataset import Dataset
-from app.formats.destination import TEST_SHARE
+from app.formats.destination import TEST_SHARE, USUAL_HORIZON, horizon_within
 from app.service.segments import Segment
 from app.timeline import DAY, MONTH, moved_zone, rfc3339
 
@@ -116,3 +116,7 @@ class Stream:
             f"The test from {rfc3339(self.cut // 1000)} on has room for a horizon of {steps}, "
             f"not {horizon}. Give more data or an earlier --test-start{shorter}."
         )
+
+
+def default_horizon(dataset: Dataset, test_start: float | None) -> int:
+    return horizon_within(Stream(dataset, test_start).tested_steps(dataset.step) or USUAL_HORIZON)

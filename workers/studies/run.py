@@ -31,6 +31,8 @@ def run_study(
         if given not in known:
             raise InvalidInput(f"{kind} '{given}' is not one of {', '.join(known)}")
     if not data.is_dir():
+        if data.exists():
+            raise InvalidInput(f"'{data}' is a file, and a study needs a folder of data sets")
         raise NotFound(f"the data folder '{data}' does not exist")
     study = Study(profile, data, out, settings, options or Options())
     cells = import_module(f"workers.studies.{name}.plan").plan(study)
