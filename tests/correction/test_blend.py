@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from app.correction.blend import kernels, mixture
+from app.correction.blend.calendars import without_long_gaps
 from app.correction.blend.evidence import EXPERTS, gather
 from app.correction.blend.method import Blend
 from app.correction.quantiles import LEVELS, MEDIAN
@@ -244,3 +245,39 @@ def test_when_a_daily_job_dwarfs_the_context_then_only_its_steps_are_moved(blend
     medians = blend.correct(ask(frame, [values[:4032]]), Memory(frame)).quantiles[0, MEDIAN]
     assert (medians[9:11] > 1e6).all()
     assert np.abs(np.delete(medians, range(8, 12)) - 100).max() < 2
+
+
+GLUCOSE = Frame(step=300, context=512, horizon=12)
+
+
+def smooth_days(days):
+    noise = lfilter([1], [1, -1.8, 0.81], np.random.default_rng(0).normal(size=288 * days))
+    return 140 + 40 * np.sin(np.arange(288 * days) * 2 * np.pi / 288) + noise / 2
+
+
+def test_when_a_reading_follows_a_gap_then_the_change_across_it_is_not_one_steps_jump():
+    history = smooth_days(7)
+    history[-25:-1], history[-1] = np.nan, history[-26] + 120
+    medians = expert_medians(history, "momentum", GLUCOSE)
+    assert medians[0] == pytest.approx(history[-1] + 120 / 25, abs=3)
+
+
+@pytest.mark.parametrize(("days_before", "days_away"), [(0, 20), (5, 14), (5, 2)])
+def test_when_a_series_is_back_after_days_then_they_count_for_nothing(days_before, days_away):
+    before, since = np.split(smooth_days(6)[: 288 * days_before + 48], [-48])
+    away = np.full(288 * days_away, np.nan)
+    # One missed day is an ordinary gap, and stays.
+    histories = [np.r_[before, away, since], np.r_[before, away[: 288 * bool(days_before)], since]]
+    evidence = gather(ask(GLUCOSE, histories))
+    np.testing.assert_array_equal(*evidence.samples)
+    np.testing.assert_array_equal(*evidence.hindcasts)
+
+
+@pytest.mark.parametrize(("step", "cycle"), [(10, 360), (60, 1440), (300, 288), (3600, 168)])
+def test_when_a_long_gap_is_shortened_then_readings_keep_their_time_of_day(step, cycle):
+    history = np.arange(4000.0)
+    history[100:3333] = np.nan
+    left = without_long_gaps(history, step)
+    seen = np.flatnonzero(~np.isnan(left))
+    assert (len(seen), len(left) - len(seen) <= max(cycle, 300)) == (767, True)
+    assert not ((left[seen] - seen) % cycle).any()

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.arrays import Bools, Floats
 from app.correction.blend import kernels
-from app.correction.blend.calendars import calendars_of
+from app.correction.blend.calendars import calendars_of, without_long_gaps
 from app.correction.blend.record import RECORD_EXPERTS, read_record
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Queries
@@ -84,7 +84,7 @@ def normalize(queries: Queries, spread: Floats) -> tuple[list[Floats], Floats, F
         if len(values) >= FEWEST_VALUES and (swing := values.max() - values.min()) > 0:
             anchor[row], unit[row] = values[-1], max(spread[row], swing / FARTHEST)
             usable[row] = True
-            records.append(history - anchor[row])
+            records.append(without_long_gaps(history, queries.frame.step) - anchor[row])
         else:
             records.append(np.zeros(FEWEST_VALUES))
     return records, anchor, unit, usable

@@ -17,19 +17,22 @@ TRAIT_SPANS, TRAITS = (4, 16, 64, 288, 1024, 4096), 4
 
 @kernel
 def fill_gaps(record: Floats, filled: Floats, detail: Floats) -> None:
-    """Carry values over gaps into `filled`, and put what a slow average misses into `detail`."""
-    last = np.float32(0)
+    """Bridge gaps in `filled`, and put what a slow average misses into `detail`.
+
+    Bridges are straight lines. A value carried over would end in a jump, which reads as a trend.
+    """
+    known = -1
     for i in range(len(record)):
         if not np.isnan(record[i]):
-            last = record[i]
-            break
-    level = last
+            for gap in range(known + 1, i):
+                begun = record[known] if known >= 0 else record[i]
+                filled[gap] = begun + (record[i] - begun) * (gap - known) / (i - known)
+            filled[i], known = record[i], i
+    filled[known:] = record[known]
+    level = filled[0]
     for i in range(len(record)):
-        if not np.isnan(record[i]):
-            last = record[i]
-        level = np.float32(0.97) * level + np.float32(0.03) * last
-        filled[i] = last
-        detail[i] = last - level
+        level = np.float32(0.97) * level + np.float32(0.03) * filled[i]
+        detail[i] = filled[i] - level
 
 
 @kernel

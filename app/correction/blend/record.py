@@ -11,10 +11,9 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.correction.blend import autoregression, kernels
-from app.correction.blend.calendars import SHORTEST_DAILY_STEP, Calendar
+from app.correction.blend.calendars import Calendar, day_and_week
 from app.correction.blend.kernels import HINDCAST, SAMPLE_LEVELS, kernel
 from app.correction.windows import Frame
-from app.timeline import DAY
 
 DAY_EXPERTS = ("yesterday", "last_days", "many_days", "near_days", "kindred_days", "like_days")
 CALENDAR_EXPERTS = (*DAY_EXPERTS, "hours", "weeks", "moved_days", "joined_days")
@@ -94,7 +93,7 @@ def fixed_lags(step: int, weekday: int) -> tuple[Ints, Ints]:
         lags = np.rint(np.arange(1, count + 1) * max(seconds / step, 1)).astype(np.int64)
         return (lags[:, None] + around).ravel()
 
-    day, week = (DAY, 7 * DAY) if step >= SHORTEST_DAILY_STEP else (3600, DAY)
+    day, week = day_and_week(step)
     is_weekend = (weekday - np.arange(15)) % 7 >= 5
     fixed = {
         "yesterday": multiples(day, 1, (-1, 0, 1)),
