@@ -38,7 +38,8 @@ def load_examples(
         return None
     ids, targets, frozen, truths = zip(*found, strict=True)
     queries = as_queries(collection, targets, np.array(frozen))
-    return Examples(queries, np.array(truths)), np.array(ids)
+    backbone = service.backbone(collection.serving.backbone)
+    return Examples(queries, np.array(truths), backbone), np.array(ids)
 
 
 def _early(

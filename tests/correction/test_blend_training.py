@@ -1,5 +1,7 @@
 """What the blend learns, and what it must not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -128,3 +130,19 @@ def test_when_records_are_upset_then_only_their_older_part_changes_and_only_in_a
     shortened = np.mean([len(new) < len(old) for old, new in pairs])
     shifted = np.mean([len(new) == len(old) and new[0] != old[0] for old, new in pairs])
     assert (shortened, shifted) == pytest.approx((0.035, 0.035), abs=0.015)
+
+
+def test_when_a_record_is_cut_short_then_the_backbone_forecasts_from_what_is_left():
+    class Counting:
+        def forecast(self, contexts, horizon):
+            return (~np.isnan(contexts)).sum(axis=1)[:, None, None] + np.zeros((13, horizon))
+
+    examples = cut(Frame(step=300, context=700, horizon=8), walks(0, 1, 1500))
+    before = examples.queries.frozen.copy()
+    upset = with_upsets(replace(examples, backbone=Counting())).queries
+    lengths = np.array([len(history) for history in upset.histories])
+    is_cut = lengths < 700
+    assert is_cut.sum() > 10
+    np.testing.assert_array_equal(upset.frozen[is_cut, MEDIAN, 0], lengths[is_cut])
+    np.testing.assert_array_equal(upset.frozen[~is_cut], before[~is_cut])
+    np.testing.assert_array_equal(examples.queries.frozen, before)

@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.arrays import Floats
+from app.backbones.base import Backbone
 from app.correction.scoring import spread
+from app.correction.windows import Queries
 from workers.training.examples import Examples
 
 SHARE = 0.035  # of the windows, for each kind
@@ -16,11 +19,26 @@ FEWEST_OLDER = 64
 def with_upsets(examples: Examples) -> Examples:
     """A few records begin late, or left another level for good a while ago. No outcome changes."""
     random, histories = np.random.default_rng(0), list(examples.queries.histories)
-    draws = random.random(len(histories))
+    draws, begun_late = random.random(len(histories)), []
     for row in np.flatnonzero(draws < 2 * SHARE):
         kept, size = np.exp(random.uniform(*np.log([KEPT_SLOTS, SHIFTS]).T))
         older, newer = np.split(histories[row], [-int(kept)])
-        if len(older) >= FEWEST_OLDER:
-            shift = random.choice([-1, 1]) * size * spread(histories[row])
-            histories[row] = newer if draws[row] < SHARE else np.concatenate([older + shift, newer])
-    return replace(examples, queries=replace(examples.queries, histories=histories))
+        if len(older) < FEWEST_OLDER or np.isnan(newer).all():
+            continue
+        shift = random.choice([-1, 1]) * size * spread(histories[row])
+        if draws[row] < SHARE:
+            histories[row] = newer
+            begun_late.append(row)
+        else:
+            histories[row] = np.concatenate([older + shift, newer])
+    queries = replace(examples.queries, histories=histories, frozen=examples.queries.frozen.copy())
+    if examples.backbone and begun_late:
+        # Forecasts from the whole context would teach the network to trust a new series' too much.
+        rows = np.array(begun_late)
+        queries.frozen[rows] = _forecast_anew(queries.take(rows), examples.backbone)
+    return replace(examples, queries=queries)
+
+
+def _forecast_anew(queries: Queries, backbone: Backbone) -> Floats:
+    frozen = queries.bounded(backbone.forecast(queries.contexts, queries.frame.horizon))
+    return np.where(np.isfinite(frozen).all(axis=(1, 2), keepdims=True), frozen, queries.frozen)

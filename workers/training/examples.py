@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Bools, Floats, Ints
+from app.backbones.base import Backbone
 from app.correction.windows import Correction, FittedMethod, Queries
 
 # Reports the share of a task that is done. It raises when the task has been cancelled.
@@ -19,12 +20,13 @@ PART_ENDS, HELD_OUT_FROM = (0.68, 0.77), 0.86
 class Examples:
     queries: Queries
     truth: Floats  # [query, horizon]: NaN where nothing was observed
+    backbone: Backbone | None = None  # what made the frozen forecasts, where it is at hand
 
     def __len__(self) -> int:
         return len(self.queries)
 
     def take(self, rows: Ints) -> Examples:
-        return Examples(self.queries.take(rows), self.truth[rows])
+        return Examples(self.queries.take(rows), self.truth[rows], self.backbone)
 
 
 @dataclass(frozen=True)

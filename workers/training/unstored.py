@@ -34,7 +34,7 @@ def cut_examples(
         np.tile([0, np.inf], (len(places), 1)),
     )
     truth = [records[key][slot : slot + frame.horizon] for key, slot in places]
-    return Examples(queries, np.stack(truth))
+    return Examples(queries, np.stack(truth), backbone)
 
 
 def as_records(examples: Examples, ids: Ints) -> Records:
