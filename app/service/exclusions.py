@@ -69,9 +69,7 @@ def _relearn(
         if first <= series.last_slot and last >= series.first_slot:
             touched.append((series.key, first, last))
             unfilled = first if series.unfilled_slot is None else min(first, series.unfilled_slot)
-            series_store.change(
-                connection, series.key, unfilled_slot=unfilled, screen=None, guard=None
-            )
+            series_store.change(connection, series.key, unfilled_slot=unfilled, screen=None)
     windows.remove_origins(
         connection, [(key, a - frame.horizon + 1, b + frame.context) for key, a, b in touched]
     )

@@ -90,7 +90,6 @@ def _settle_forecasts(
     connection: Connection, collection: Collection, outcomes: Sequence[WithTruth]
 ) -> None:
     changes = []
-    guarded = set()
     for row, series, truth in outcomes:
         change = {"wanted": row.id, "card": None, "frozen_loss": None, "candidate_loss": None}
         if not np.isnan(truth).all():
@@ -102,11 +101,10 @@ def _settle_forecasts(
                 losses = observed_mean(crps(both, truth[:steps]))
                 if not np.isnan(losses).any():
                     change["frozen_loss"], change["candidate_loss"] = losses.tolist()
-                    guarded.add(series.key)
             change["card"] = cards.score(forecast, truth, collection.spec, candidate)
         changes.append(change)
     pending.settle(connection, tables.forecasts, changes)
-    for series_id in guarded:
+    for series_id in {row.series_id for row, _, _ in outcomes if row.corrector_id is not None}:
         _update_guard(connection, collection, series_id)
 
 
@@ -114,6 +112,9 @@ def _update_guard(connection: Connection, collection: Collection, series_id: int
     spans = forecasts.recent_losses(
         connection, series_id, span=collection.frame.horizon, spans=SPANS
     )
-    frozen, corrected, ends = np.array([span[:3] for span in spans], np.float64).T
-    weight = round(guard_weight(frozen=frozen, corrected=corrected), 2)
-    series_store.change(connection, series_id, guard={"weight": weight, "through": int(ends.max())})
+    guard = None
+    if spans:
+        frozen, corrected, ends = np.array([span[:3] for span in spans], np.float64).T
+        weight = round(guard_weight(frozen=frozen, corrected=corrected), 2)
+        guard = {"weight": weight, "through": int(ends.max())}
+    series_store.change(connection, series_id, guard=guard)

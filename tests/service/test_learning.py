@@ -148,6 +148,28 @@ def test_when_the_correction_loses_on_a_series_then_it_fades_out_and_later_retur
     assert live_through(14, 24, since=10)["method"] == "race-tf"
 
 
+@pytest.mark.parametrize(("excluded_until", "is_guarded"), [(101, True), (2000, False)])
+def test_when_a_range_is_excluded_then_the_guard_forgets_only_its_losses(
+    service, excluded_until, is_guarded
+):
+    create(service)
+    install(service, pack_corrector("race-tf", {}))
+    for name in range(200):
+        ask(service, stepped(f"rises{name}", FLAT))
+    send(service, *(stepped(f"rises{name}", [14] * HORIZON, CONTEXT) for name in range(200)))
+    windows_in_memory(service)
+    for at in range(100, 1000, 100):
+        ask(service, stepped("b", FLAT[:16], at=at))
+        send(service, stepped("b", [11] * HORIZON, at=at + 16))
+    settle_all(service)
+    ends = START + excluded_until * STEP
+    exclusions.exclude(service, "c", starts=START, ends=ends, series_name="b", reason="")
+    settle_all(service)
+    with service.reading("c") as (connection, collection):
+        [found] = series.by_names(connection, collection.id, ["b"])
+    assert (found.guard and found.guard["weight"]) == (0 if is_guarded else None)
+
+
 def test_when_calibration_comes_from_later_outcomes_then_an_old_origin_does_not_use_it(service):
     create(service)
     remember(service, [12] * HORIZON)
