@@ -30,6 +30,8 @@ def safety(
     reading, and `low_chances` [window] are of going under 70 within the hour. A lead that is not
     a whole number of steps within the horizon is left out: nothing is interpolated.
     """
+    # A reading of 70 that went through mmol/L or single precision must not come back as a low.
+    truth, last = truth.round(3), last.round(3)
     forecasts = forecasts | {"persistence": np.broadcast_to(last[:, None], truth.shape)}
     # Every forecast is scored on the same readings.
     truth = np.where(np.isnan(sum(forecasts.values())), np.nan, truth)

@@ -13,6 +13,7 @@ from app.service.answers import Forecast
 from app.service.catalog import find_series
 from app.service.collection import Collection
 from app.service.core import Service
+from app.service.plausible import plausible
 from app.service.predicting import Prediction, predict
 from app.service.targets import ForecastRequest, Target
 from app.store import blocks, forecasts
@@ -82,7 +83,7 @@ def anomalies(
         first = max(first, series.first_slot)
         stop = max(min(first + limit, last_stop), first)
         # Not masked: an outage that has been excluded is still an anomaly.
-        values = blocks.read(connection, series.key, first, stop)
+        values = plausible(blocks.read(connection, series.key, first, stop), collection.spec)
         slots = first + np.flatnonzero(~np.isnan(values))
         origins = [origin_for(collection, slot) for slot in slots.tolist()]
         made = _stored(connection, collection, series, origins)

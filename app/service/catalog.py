@@ -12,7 +12,7 @@ from app.errors import Conflict, InvalidInput, NotFound
 from app.service import jobs
 from app.service.collection import Collection
 from app.service.core import Service
-from app.service.plausible import check_thresholds
+from app.service.plausible import check_bounds, check_thresholds
 from app.service.segments import check_id
 from app.service.spec import Spec
 from app.store import blocks, collections, correctors, windows
@@ -28,6 +28,7 @@ def put_collection(service: Service, name: str, spec: Spec) -> dict[str, Any]:
     """Create a collection, or replace its settings."""
     for thresholds in spec.stated_thresholds:
         check_thresholds(thresholds, spec)
+    check_bounds(spec)
     serving = service.serving_for(spec)
     spec = spec.model_copy(update={"backbone": serving.backbone})
     stored = spec.model_dump(mode="json")

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from app.arrays import Floats, Ints
 from app.formats.counters import rates
 from app.service.collection import Collection
 from app.service.merge import AROUND, NO_SOURCE, Readings, cells_of, merge, slots_of
+from app.service.plausible import is_impossible
 from app.service.segments import Segment, check_segments
 from app.service.sources import ranks, source_of
 from app.store import blocklist, blocks
@@ -190,6 +192,7 @@ def _merge_into(
             load,
             step=step,
             aggregate=collection.spec.aggregate,
+            is_impossible=partial(is_impossible, spec=collection.spec),
             source_ranks={i: ranks(s.sources) for i, s in enumerate(members) if s.sources[1:]},
             revisit=np.concatenate([_reordered(draft, connection), before_gaps]),
             edge_of=lambda i: _edge(draft.before[members[i].name]),

@@ -60,6 +60,7 @@ def merge(
     *,
     step: int,
     aggregate: str,
+    is_impossible: Callable[[Floats], Bools],
     source_ranks: Mapping[int, Ints],
     revisit: Ints,
     edge_of: Callable[[int], float],
@@ -120,7 +121,10 @@ def merge(
             arrival = np.concatenate([np.zeros(woken.sum(), np.int64), new.arrival[fresh]])
             current = _current(samples, at, arrival)
             samples, at = samples.take(current), at[current]
-            wins = _newest_source(samples, at, members[at // BLOCK], source_ranks)
+            # An error code neither joins nor displaces a real reading in its slot.
+            wins = np.flatnonzero(_is_largest(~is_impossible(samples["value"]), _opens_run(at)))
+            owners = members[at[wins] // BLOCK]
+            wins = wins[_newest_source(samples["source"][wins], at[wins], owners, source_ranks)]
             filled, values = _combine(samples["value"][wins], at[wins], aggregate)
             grid[filled] = values
         at = np.concatenate([old_at[resting], at])
@@ -152,7 +156,7 @@ def _distinct(values: Ints) -> Ints:
     return values[_opens_run(values)]
 
 
-def _is_largest(values: Ints, opens: Bools) -> Bools:
+def _is_largest(values: Ints | Bools, opens: Bools) -> Bools:
     return values == np.maximum.reduceat(values, np.flatnonzero(opens))[opens.cumsum() - 1]
 
 
@@ -214,13 +218,11 @@ def _current(samples: np.ndarray, at: Ints, arrival: Ints) -> Ints:
     return order[is_last_revision & _is_largest(np.where(whole, 2 * whole_came_last, 1), opens)]
 
 
-def _newest_source(
-    samples: np.ndarray, at: Ints, member: Ints, source_ranks: Mapping[int, Ints]
-) -> Bools:
+def _newest_source(source: Ints, at: Ints, member: Ints, source_ranks: Mapping[int, Ints]) -> Bools:
     rank = np.zeros(len(at), np.int64)
     for key, ranks in source_ranks.items():
         own = slice(*np.searchsorted(member, [key, key + 1]))
-        rank[own] = ranks[samples["source"][own]]
+        rank[own] = ranks[source[own]]
     return _is_largest(rank, _opens_run(at))
 
 

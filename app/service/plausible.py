@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Bools, Floats
 from app.errors import InvalidInput
 from app.formats.glucose import MG_DL, MMOL_L
-from app.service.spec import Spec, Thresholds
+from app.service.spec import GLUCOSE_DEFAULTS, Spec, Thresholds
 
 # Wider than what sensors report, so that their lows all count.
 POSSIBLE = {MG_DL: (20, 1000), MMOL_L: (1.1, 35)}
@@ -14,12 +14,16 @@ HIGHEST_ERROR_CODE = 12
 HIGHEST_MMOL_L, LOWEST_MG_DL, UNIT_EVIDENCE = 30, 39, 12
 
 
+def is_impossible(values: Floats, spec: Spec) -> Bools:
+    low, high = POSSIBLE[spec.unit] if spec.unit else (-np.inf, np.inf)
+    return (values < low) | (values > high)
+
+
 def plausible(values: Floats, spec: Spec) -> Floats:
     """With gaps for what cannot be glucose. An error code of 5 must not raise a low alarm."""
     if spec.unit is None:
         return values
-    low, high = POSSIBLE[spec.unit]
-    impossible = (values < low) | (values > high)
+    impossible = is_impossible(values, spec)
     return np.where(impossible, np.nan, values) if impossible.any() else values
 
 
@@ -41,6 +45,21 @@ def check_unit(values: Floats, spec: Spec, where: str) -> None:
             f"{where}: values look like {MMOL_L if in_mg_dl else MG_DL}, "
             f"but the collection's unit is {spec.unit}."
         )
+
+
+def check_bounds(spec: Spec) -> None:
+    """Forecasts stay within them, so tight ones would silence an alarm."""
+    if spec.unit is None:
+        return
+    usual = GLUCOSE_DEFAULTS[spec.unit]["thresholds"]
+    low, high = min(usual["below"]), max(usual["above"])
+    for bounds in filter(None, [spec.bounds, *(rule.bounds for rule in spec.rules.root)]):
+        lower, upper = bounds.pair
+        if lower >= low or upper <= high:
+            raise InvalidInput(
+                f"bounds must reach below {low:g} and above {high:g} {spec.unit}, "
+                "or lows and highs could not be forecast."
+            )
 
 
 def check_thresholds(thresholds: Thresholds, spec: Spec) -> None:
