@@ -14,6 +14,7 @@ from app.correction.blend import kernels, mixture
 from app.correction.blend.calendars import without_long_gaps
 from app.correction.blend.evidence import EXPERTS, gather
 from app.correction.blend.method import Blend
+from app.correction.blend.record import AUTOREGRESSIONS, without_jumps
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Frame
 from app.memory.memory import Memory
@@ -281,3 +282,18 @@ def test_when_a_long_gap_is_shortened_then_readings_keep_their_time_of_day(step,
     seen = np.flatnonzero(~np.isnan(left))
     assert (len(seen), len(left) - len(seen) <= max(cycle, 300)) == (767, True)
     assert not ((left[seen] - seen) % cycle).any()
+
+
+@pytest.mark.parametrize("expert", AUTOREGRESSIONS)
+def test_when_a_smooth_series_rebounds_from_a_dip_then_the_rebound_is_no_trend(expert):
+    steady = smooth_days(7)
+    dipped = steady.copy()
+    dipped[-3:-1] -= 80
+    before, after = (expert_medians(each, expert, GLUCOSE) for each in (steady, dipped))
+    assert after[:6] == pytest.approx(before[:6], abs=15)
+
+
+def test_when_a_rough_series_has_a_spike_then_it_is_left_to_revert():
+    noise = np.random.default_rng(0).normal(size=1000).astype(np.float32)
+    noise[-1] = 50
+    np.testing.assert_array_equal(without_jumps(noise), noise)

@@ -42,6 +42,12 @@ SPANS = np.array([MATCHED_SLOTS.get(name, 0) for name in LAG_EXPERTS])
 MOST_LAGS = 24
 LONGEST_MATCH = 256
 NEVER = 1 << 30
+# A record is smooth if its changes keep their direction this much more often than they turn.
+SMOOTH_FROM = 0.15
+# A change begins to count as a jump at this many times the 99th percentile, and wholly at double.
+JUMP_FROM = 1.1
+# How much of the later jumps is added to each of the newest slots.
+EASING = np.minimum(np.arange(48, dtype=np.float32) / 40, 1)
 
 
 def read_record(
@@ -71,11 +77,31 @@ def read_record(
     filled /= fraction
     consult(record, filled, lags, cycles, samples, hindcasts)
 
-    autoregression.continue_changes(record[-2048:], filled[-2048:], samples[-4])
-    autoregression.autoregress_daily(calendar.aligned(filled), day, 24, samples[-3])
-    autoregression.autoregress(without_spikes(filled[-256:]), 24, samples[-2])
-    autoregression.autoregress(filled[-3072:], 320, samples[-1])
+    eased = without_jumps(filled)
+    autoregression.continue_changes(record[-2048:], eased[-2048:], samples[-4])
+    autoregression.autoregress_daily(calendar.aligned(eased), day, 24, samples[-3])
+    autoregression.autoregress(without_spikes(eased[-256:]), 24, samples[-2])
+    autoregression.autoregress(eased[-3072:], 320, samples[-1])
     return filled
+
+
+def without_jumps(values: Floats) -> Floats:
+    """A smooth record with its newest jumps spread over the slots before them.
+
+    A sensor that is changed or lain on makes a jump, which would be carried on as a trend.
+    """
+    changes = np.diff(values[-2048:])
+    signs, sizes = np.sign(changes), np.abs(changes)
+    if len(changes) <= len(EASING) or signs[1:] @ signs[:-1] <= SMOOTH_FROM * len(changes):
+        return values
+    rank, newest = int(0.99 * len(sizes)), slice(-len(EASING), None)
+    limit = JUMP_FROM * np.partition(sizes, rank)[rank]
+    if sizes[newest].max() <= limit:
+        return values
+    jumps = changes[newest] * (sizes[newest] / limit - 1).clip(0, 1)
+    eased = values.copy()
+    eased[-len(EASING) - 1 : -1] += EASING * jumps[::-1].cumsum()[::-1]
+    return eased
 
 
 def without_spikes(values: Floats) -> Floats:
