@@ -293,6 +293,13 @@ def test_when_a_smooth_series_rebounds_from_a_dip_then_the_rebound_is_no_trend(e
     assert after[:6] == pytest.approx(before[:6], abs=15)
 
 
+def test_when_a_fall_gathers_speed_then_it_is_no_jump():
+    falling = smooth_days(7).astype(np.float32)
+    usual = np.quantile(np.abs(np.diff(falling)), 0.99)
+    falling[-4:] = falling[-5] - usual * np.cumsum([1, 2, 4, 6])
+    np.testing.assert_array_equal(without_jumps(falling), falling)
+
+
 def test_when_a_rough_series_has_a_spike_then_it_is_left_to_revert():
     noise = np.random.default_rng(0).normal(size=1000).astype(np.float32)
     noise[-1] = 50

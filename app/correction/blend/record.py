@@ -98,7 +98,9 @@ def without_jumps(values: Floats) -> Floats:
     limit = JUMP_FROM * np.partition(sizes, rank)[rank]
     if sizes[newest].max() <= limit:
         return values
-    jumps = changes[newest] * (sizes[newest] / limit - 1).clip(0, 1)
+    # A real fall gathers speed, so the change before it in the same direction vouches for it.
+    vouched = 2 * np.maximum(signs[1:] * changes[:-1], 0)[newest]
+    jumps = changes[newest] * ((sizes[newest] - vouched) / limit - 1).clip(0, 1)
     eased = values.copy()
     eased[-len(EASING) - 1 : -1] += EASING * jumps[::-1].cumsum()[::-1]
     return eased
