@@ -44,6 +44,11 @@ LEFT_OUT = {
 }
 
 
+def varying_sample(folder: Path, name: str) -> list[Series]:
+    series = [one for one in load_set(folder, name) if np.nanstd(one.values) > 0]
+    return [series[i] for i in np.random.default_rng(0).permutation(len(series))[:MOST_SERIES]]
+
+
 def draw(
     series: list[Series], begin: float, end: float, count: int, backbone: Backbone
 ) -> Examples:
@@ -115,10 +120,8 @@ def main() -> None:
     backbone = load_backbone(settings.backbone, cache_dir=settings.cache_dir, threads=1)
     print("| Left out |", " | ".join(LEFT_OUT), "|")
     for name in args.sets:
-        series = [one for one in load_set(args.data, name) if np.nanstd(one.values) > 0]
-        chosen = np.random.default_rng(0).permutation(len(series))[:MOST_SERIES]
         with threadpool_limits(1):
-            gains = ablate([series[index] for index in chosen], args.windows, backbone)
+            gains = ablate(varying_sample(args.data, name), args.windows, backbone)
         for label, row in zip((name, f"{name}, new"), gains, strict=True):
             print(f"| {label} |", " | ".join(f"{gain:.1f}" for gain in row), "|", flush=True)
 
