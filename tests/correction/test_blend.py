@@ -5,13 +5,13 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from app.correction.blend import kernels, mixture
-from app.correction.blend.calendars import without_long_gaps
 from app.correction.blend.evidence import EXPERTS, gather
 from app.correction.blend.method import Blend
 from app.correction.blend.record import AUTOREGRESSIONS, without_jumps
@@ -263,25 +263,26 @@ def test_when_a_reading_follows_a_gap_then_the_change_across_it_is_not_one_steps
     assert medians[0] == pytest.approx(history[-1] + 120 / 25, abs=3)
 
 
-@pytest.mark.parametrize(("days_before", "days_away"), [(0, 20), (5, 14), (5, 2)])
-def test_when_a_series_is_back_after_days_then_they_count_for_nothing(days_before, days_away):
-    before, since = np.split(smooth_days(6)[: 288 * days_before + 48], [-48])
-    away = np.full(288 * days_away, np.nan)
-    # One missed day is an ordinary gap, and stays.
-    histories = [np.r_[before, away, since], np.r_[before, away[: 288 * bool(days_before)], since]]
-    evidence = gather(ask(GLUCOSE, histories))
+@pytest.mark.parametrize("before", [0, 100])
+def test_when_little_is_left_from_before_an_absence_then_the_series_counts_as_new(before):
+    earlier, since = np.split(smooth_days(1)[: before + 48], [-48])
+    evidence = gather(ask(GLUCOSE, [np.r_[earlier, np.full(4000, np.nan), since], since]))
     np.testing.assert_array_equal(*evidence.samples)
-    np.testing.assert_array_equal(*evidence.hindcasts)
+    np.testing.assert_array_equal(*evidence.window)
 
 
-@pytest.mark.parametrize(("step", "cycle"), [(10, 360), (60, 1440), (300, 288), (3600, 168)])
-def test_when_a_long_gap_is_shortened_then_readings_keep_their_time_of_day(step, cycle):
-    history = np.arange(4000.0)
-    history[100:3333] = np.nan
-    left = without_long_gaps(history, step)
-    seen = np.flatnonzero(~np.isnan(left))
-    assert (len(seen), len(left) - len(seen) <= max(cycle, 300)) == (767, True)
-    assert not ((left[seen] - seen) % cycle).any()
+@pytest.mark.parametrize("days_away", [2, 5, 14])
+@pytest.mark.parametrize("day", ["2025-04-05", "2025-04-07", "2025-06-21", "2025-06-23"])
+def test_when_a_series_is_back_after_days_then_weekdays_and_the_clock_still_hold(day, days_away):
+    origin = pd.Timestamp(f"{day} 06:00", tz="Europe/Berlin")
+    times = pd.date_range(origin - pd.Timedelta(days=22), periods=288 * 22 + 48, freq="5min")
+    hours = (times.hour + times.minute / 60).to_numpy()
+    values = 100 + 50 * np.exp(-(((hours - 8) / 0.3) ** 2)) * (times.day_of_week < 5)
+    history, truth = values[:-48].copy(), values[-48:]
+    history[-48 - 288 * days_away : -48] = np.nan
+    moment = {"origins": int(origin.timestamp()), "timezone": "Europe/Berlin"}
+    medians = expert_medians(history, "kindred_days", Frame(300, 512, 48), **moment)
+    assert medians == pytest.approx(truth, abs=1)
 
 
 @pytest.mark.parametrize("expert", AUTOREGRESSIONS)
@@ -297,10 +298,15 @@ def test_when_a_fall_gathers_speed_then_it_is_no_jump():
     falling = smooth_days(7).astype(np.float32)
     usual = np.quantile(np.abs(np.diff(falling)), 0.99)
     falling[-4:] = falling[-5] - usual * np.cumsum([1, 2, 4, 6])
-    np.testing.assert_array_equal(without_jumps(falling), falling)
+    np.testing.assert_array_equal(without_jumps(falling, falling), falling)
 
 
-def test_when_a_rough_series_has_a_spike_then_it_is_left_to_revert():
-    noise = np.random.default_rng(0).normal(size=1000).astype(np.float32)
-    noise[-1] = 50
-    np.testing.assert_array_equal(without_jumps(noise), noise)
+@pytest.mark.parametrize("missing", [0, 0.6])
+def test_when_a_rough_series_has_a_spike_then_it_is_left_to_revert(missing):
+    random = np.random.default_rng(0)
+    noise = random.normal(size=1000).astype(np.float32)
+    noise[random.random(1000) < missing] = np.nan
+    noise[-2:] = 0, 50
+    filled, detail = np.empty((2, 1000), np.float32)
+    kernels.fill_gaps(noise, filled, detail)
+    np.testing.assert_array_equal(without_jumps(noise, filled), filled)

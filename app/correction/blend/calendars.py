@@ -1,6 +1,5 @@
 """Where a query's origin lies in its local week, and among changes of its clock."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +12,6 @@ THURSDAY = 3  # the weekday on which Unix time begins
 # A record of shorter steps holds few days, and its jobs run by the hour.
 SHORTEST_DAILY_STEP = 60
 FARTHEST_DAY = 22 * DAY
-# In slots. Longer gaps are rare in training, and would pass for a long calm.
-LONGEST_GAP = 300
 
 
 @dataclass(frozen=True)
@@ -43,23 +40,6 @@ class Calendar:
 def day_and_week(step: int) -> tuple[int, int]:
     """The seconds that stand for each."""
     return (DAY, 7 * DAY) if step >= SHORTEST_DAILY_STEP else (3600, DAY)
-
-
-def without_long_gaps(history: Floats, step: int) -> Floats:
-    """From its first value on, with whole weeks or days taken out of each long gap between values.
-
-    So the days before an absence stand in for the days that were missed, at the same time of day.
-    """
-    seen = np.flatnonzero(~np.isnan(history))
-    day, week = day_and_week(step)
-    cycle = max((week if week <= 2 * LONGEST_GAP * step else day) / step, 1)
-    lengths = np.diff(seen) - 1
-    pieces, begin = [], seen[0]
-    for gap in np.flatnonzero(lengths > LONGEST_GAP):
-        cycles = min(math.ceil((lengths[gap] - LONGEST_GAP) / cycle), lengths[gap] // cycle)
-        pieces.append(history[begin : seen[gap] + 1])
-        begin = seen[gap] + 1 + round(cycles * cycle)
-    return np.concatenate([*pieces, history[begin:]])
 
 
 def calendars_of(queries: Queries) -> list[Calendar]:

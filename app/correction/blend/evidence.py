@@ -6,7 +6,8 @@ import numpy as np
 
 from app.arrays import Bools, Floats
 from app.correction.blend import kernels
-from app.correction.blend.calendars import calendars_of, without_long_gaps
+from app.correction.blend.calendars import Calendar, calendars_of
+from app.correction.blend.long_gaps import without_long_gaps
 from app.correction.blend.record import RECORD_EXPERTS, read_record
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Queries
@@ -40,7 +41,8 @@ class Evidence:
 def gather(queries: Queries) -> Evidence:
     count, frame = len(queries), queries.frame
     spread = (queries.frozen[:, -3] - queries.frozen[:, 2]).mean(axis=1) / 2.56
-    records, anchor, unit, usable = normalize(queries, spread)
+    calendars = calendars_of(queries)
+    records, anchor, unit, usable = normalize(queries, calendars, spread)
     median = (queries.frozen[:, MEDIAN] - anchor[:, None]) / unit[:, None]
     median = median.clip(-FARTHEST, FARTHEST).astype(np.float32)
     frozen = (queries.frozen - queries.frozen[:, MEDIAN, None]) / unit[:, None, None]
@@ -52,7 +54,7 @@ def gather(queries: Queries) -> Evidence:
     latest = np.empty((count, len(SHAPE_LAGS)), np.float32)
     traits = np.empty((count, len(kernels.TRAIT_SPANS), kernels.TRAITS), np.float32)
     reach = np.empty(count, np.float32)
-    for row, (record, calendar) in enumerate(zip(records, calendars_of(queries), strict=True)):
+    for row, (record, calendar) in enumerate(zip(records, calendars, strict=True)):
         filled = read_record(
             record, unit[row], frame, calendar, samples[row, 1:], hindcasts[row, 1:]
         )
@@ -74,17 +76,20 @@ def gather(queries: Queries) -> Evidence:
     return Evidence(samples, hindcasts, frozen, clock, window, unit, blur, reach, usable)
 
 
-def normalize(queries: Queries, spread: Floats) -> tuple[list[Floats], Floats, Floats, Bools]:
+def normalize(
+    queries: Queries, calendars: list[Calendar], spread: Floats
+) -> tuple[list[Floats], Floats, Floats, Bools]:
     """Each record less its newest value, and its unit: the frozen forecast's mean spread."""
     anchor, unit = np.zeros(len(queries)), np.ones(len(queries))
     usable = np.zeros(len(queries), bool)
     records = []
-    for row, history in enumerate(queries.histories):
+    for row, calendar in enumerate(calendars):
+        history = without_long_gaps(queries.histories[row], queries.frame.step, calendar)
         values = history[~np.isnan(history)]
         if len(values) >= FEWEST_VALUES and (swing := values.max() - values.min()) > 0:
             anchor[row], unit[row] = values[-1], max(spread[row], swing / FARTHEST)
             usable[row] = True
-            records.append(without_long_gaps(history, queries.frame.step) - anchor[row])
+            records.append(history - anchor[row])
         else:
             records.append(np.zeros(FEWEST_VALUES))
     return records, anchor, unit, usable

@@ -77,7 +77,7 @@ def read_record(
     filled /= fraction
     consult(record, filled, lags, cycles, samples, hindcasts)
 
-    eased = without_jumps(filled)
+    eased = without_jumps(record, filled)
     autoregression.continue_changes(record[-2048:], eased[-2048:], samples[-4])
     autoregression.autoregress_daily(calendar.aligned(eased), day, 24, samples[-3])
     autoregression.autoregress(without_spikes(eased[-256:]), 24, samples[-2])
@@ -85,23 +85,24 @@ def read_record(
     return filled
 
 
-def without_jumps(values: Floats) -> Floats:
+def without_jumps(record: Floats, filled: Floats) -> Floats:
     """A smooth record with its newest jumps spread over the slots before them.
 
     A sensor that is changed or lain on makes a jump, which would be carried on as a trend.
     """
-    changes = np.diff(values[-2048:])
-    signs, sizes = np.sign(changes), np.abs(changes)
+    changes = np.diff(filled[-2048:])
+    # A bridge over a gap keeps its direction, however rough the record is.
+    signs, sizes = np.sign(changes) * ~np.isnan(np.diff(record[-2048:])), np.abs(changes)
     if len(changes) <= len(EASING) or signs[1:] @ signs[:-1] <= SMOOTH_FROM * len(changes):
-        return values
+        return filled
     rank, newest = int(0.99 * len(sizes)), slice(-len(EASING), None)
     limit = JUMP_FROM * np.partition(sizes, rank)[rank]
     if sizes[newest].max() <= limit:
-        return values
+        return filled
     # A real fall gathers speed, so the change before it in the same direction vouches for it.
-    vouched = 2 * np.maximum(signs[1:] * changes[:-1], 0)[newest]
+    vouched = 2 * np.maximum(np.sign(changes[1:]) * changes[:-1], 0)[newest]
     jumps = changes[newest] * ((sizes[newest] - vouched) / limit - 1).clip(0, 1)
-    eased = values.copy()
+    eased = filled.copy()
     eased[-len(EASING) - 1 : -1] += EASING * jumps[::-1].cumsum()[::-1]
     return eased
 
