@@ -13,7 +13,7 @@ from app.errors import InvalidInput
 TABLES = (".csv", ".parquet")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Of a file that may be written but not replaced: it or its folder is another's, or it is mounted.
-IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EBUSY, errno.EROFS)
+IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EBUSY, errno.EROFS, errno.ENOTSUP)
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Output:
     def write(self, data: bytes) -> None:
         """A write that fails leaves an old file as it was, wherever the file can be replaced."""
         with self.blamed():
-            old = self.path.stat() if self.path.exists() else None
-            if not (old and _is_stream(self.path)):
+            exists = self.path.exists()
+            if not (exists and _is_shared(self.path)):
                 try:
-                    return write_atomically(self.path.resolve(), data, like=old)
+                    return write_atomically(self.path.resolve(), data, keep_access=exists)
                 except OSError as error:
-                    if not old or error.errno not in IRREPLACEABLE:
+                    if not exists or error.errno not in IRREPLACEABLE:
                         raise
             self.path.write_bytes(data)
 
@@ -72,9 +72,10 @@ def checked_output(
     return output
 
 
-def _is_stream(path: Path) -> bool:
-    """Whether its reader holds it open, and so would not see a file put in its place."""
-    return not path.is_file() or os.path.samestat(path.stat(), os.fstat(1))
+def _is_shared(path: Path) -> bool:
+    """Whether an open reader or a hard link would not see a file put in its place."""
+    found = path.stat()
+    return not path.is_file() or found.st_nlink > 1 or os.path.samestat(found, os.fstat(1))
 
 
 def _refuse_input(output: Output, target: Path, source: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,15 @@ def read_json(path: Path) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def write_atomically(path: Path, content: bytes, *, like: os.stat_result | None = None) -> None:
-    """The file takes the owner and permissions of `like`."""
+def write_atomically(path: Path, content: bytes, *, keep_access: bool = False) -> None:
+    """With `keep_access`, the file keeps the old one's owner, mode and access list."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{uuid.uuid4().hex}.part")
     try:
-        if like:
+        if keep_access:
             draft.touch(0o600)
-            os.chown(draft, like.st_uid, like.st_gid)
-            draft.chmod(like.st_mode & 0o777)
+            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+            shutil.copystat(path, draft)
         draft.write_bytes(content)
         draft.replace(path)
     finally:

@@ -110,3 +110,20 @@ app.service.observe.save = lambda *_: signal.raise_signal({number})
     done = start(command, tmp_path, setup=setup)
     assert (done.returncode, list((tmp_path / "tmp").rglob("*.*"))) == (128 + number, [])
     assert not list((tmp_path / "tmp").glob("tmp*"))
+
+
+def test_when_the_output_has_a_hard_link_then_both_names_get_it(tmp_path):
+    file, link = tmp_path / "file.csv", tmp_path / "link.csv"
+    file.write_text("old")
+    link.hardlink_to(file)
+    write(file, b"new")
+    assert link.read_text() == "new"
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="only Linux has these")
+def test_when_the_output_has_extended_attributes_as_access_lists_are_then_they_stay(tmp_path):
+    file = tmp_path / "file.csv"
+    file.touch()
+    os.setxattr(file, "user.ward", b"3")
+    write(file, b"new")
+    assert (file.read_text(), os.getxattr(file, "user.ward")) == ("new", b"3")
