@@ -12,7 +12,7 @@ import numpy as np
 from app import limits
 from app.arrays import Bools, Floats, Ints
 from app.errors import TooLarge
-from app.store.blocks import BLOCK, FIRST_NUMBER, SAMPLE, Block
+from app.store.blocks import BLOCK, FIRST_NUMBER, SAMPLE, WHOLE_SLOT, Block
 from app.store.packing import unpack_rows
 from app.timeline import as_resent, place
 
@@ -20,8 +20,6 @@ CELLS_A_MEMBER = 2**32 * BLOCK
 SLOT_ZERO = -FIRST_NUMBER * BLOCK
 # The source of values that are given one a step by nobody in particular. They replace all else.
 NO_SOURCE = -1
-# The time of a sample that sets its slot for its source.
-WHOLE_SLOT = np.iinfo(np.int64).max
 # Slots around a timed reading whose samples decide where it goes, or that it may go to.
 AROUND = np.arange(-2, 3)
 
@@ -133,6 +131,9 @@ def merge(
         edges = np.searchsorted(at[order], np.arange(len(numbers) + 1) * BLOCK) * SAMPLE.itemsize
         packed = [data[a:b] for a, b in zip(edges.tolist(), edges[1:].tolist(), strict=False)]
 
+    # Like a gap, an error code erases nothing.
+    was_real = ~(np.isnan(before) | is_impossible(before))
+    grid = np.where(was_real & is_impossible(grid), before, grid)
     rows = (row.tobytes() for row in grid.reshape(-1, BLOCK))
     blocks = zip(numbers.tolist(), map(Block, rows, packed, strict=True), stored, strict=True)
     changed = np.flatnonzero((grid != before) & ~np.isnan(grid))

@@ -18,6 +18,8 @@ from app.store.tables import reading_blocks as table
 # Small, because each new reading rewrites its block.
 BLOCK = 32
 SAMPLE = np.dtype([("slot", "<i8"), ("time", "<i8"), ("value", "<f8"), ("source", "<u2")])
+# The time of a sample that sets its slot for its source.
+WHOLE_SLOT = np.iinfo(np.int64).max
 FIRST_NUMBER, LAST_NUMBER = -(2**31), 2**31 - 1
 
 

@@ -116,3 +116,12 @@ def test_when_readings_in_mmol_l_lie_on_a_boundary_then_they_are_in_range(servic
     settle_all(service)
     ranges = scores.scores(service, "c")["glucose"]["leads"]["30"]["served"]["by_range"]
     assert ranges["70_to_180"]["readings"] == 2
+
+
+@pytest.mark.parametrize("source", [None, "g7"])
+def test_when_an_error_code_lands_on_a_stored_reading_then_it_erases_nothing(service, source):
+    create(service, profile="cgm")
+    send(service, stepped("a", [118, 120, 122], source=source))
+    send(service, timed("a", [310], [5], source=source))
+    send(service, stepped("a", [9], at=2, source=source))
+    assert stored(service, "a") == [118, 120, 122]
