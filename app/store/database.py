@@ -135,7 +135,7 @@ class Database:
                     raise
                 raise Conflict(
                     f"The store was written by a newer Aftercast (schema "
-                    f"{error.__cause__.argument}). Upgrade, or restore an older backup."
+                    f"{error.__cause__.argument}). Upgrade, or move it away and restore a backup."
                 ) from None
             except ProgrammingError as error:
                 raise InvalidInput(
