@@ -29,10 +29,11 @@ def on_calendar(starts: Ints, *, readings: Ints, step: int, zone: str) -> Ints:
         return starts
     first = int(readings[0]) // 1000
     seen = _local(readings // 1000, zone)
+    in_utc, local_hours = np.unique(readings % (1000 * DAY)), (seen - seen.normalize()).unique()
+    if len(in_utc) == 1 and not seen.is_normalized and (not in_utc[0] or len(local_hours) > 1):
+        zone, seen = "UTC", _local(readings // 1000, "UTC")  # the series keeps to it
     if step != MONTH:
-        keeps_to_utc = not (readings % (1000 * DAY)).any() and not seen.is_normalized
-        wall = starts + utc_offset(zone, first)
-        return starts if keeps_to_utc else in_zone(1000 * wall, zone) // 1000
+        return in_zone(1000 * (starts + utc_offset(zone, first)), zone) // 1000
     day = seen.day.max() if seen.day.min() >= _MONTH_END else seen.day[0]
     months = np.rint((starts - first) / MONTH).astype(int).tolist()
     dates = pd.DatetimeIndex([seen[0] + pd.DateOffset(months=n, day=int(day)) for n in months])

@@ -106,7 +106,7 @@ def _calendar(connection: Connection, collection: Collection, series: Series) ->
         return lambda starts: starts
     slots, readings = exports.oldest_readings(connection, series)
     if not len(slots):
-        readings = np.array([1000 * collection.time_of(series, series.first_slot)])
+        readings = np.array([1000 * _stated_start(collection, series)])
     elif step != MONTH:
         # The reading that set where slots begin may have expired, or have had older ones put
         # before it. Any from the same side of the clock's change does as well.
@@ -114,6 +114,15 @@ def _calendar(connection: Connection, collection: Collection, series: Series) ->
         at_midnight = np.array([not (start + utc_offset(zone, start)) % DAY for start in starts])
         readings = readings[(at_midnight | (readings // 1000 == starts)).argmax() :]
     return partial(on_calendar, readings=readings, step=step, zone=zone)
+
+
+def _stated_start(collection: Collection, series: Series) -> int:
+    """The start of the nearest slot to the oldest that is at midnight, as a stated one would be."""
+    zone = collection.timezone_of(series)
+    slots = (series.first_slot + away for away in sorted(range(-100, 101), key=abs))
+    starts = [collection.time_of(series, slot) for slot in slots]
+    at_midnight = (at for at in starts if not at % DAY or not (at + utc_offset(zone, at)) % DAY)
+    return next(at_midnight, starts[0])
 
 
 def _joined(parts: list[Columns]) -> Columns:

@@ -31,5 +31,6 @@ def oldest_readings(connection: Connection, series: Series) -> tuple[Ints, Ints]
     first = blocks.key_of(series.key, series.first_slot // blocks.BLOCK)
     found = blocks.load(connection, range(first, first + _OLDEST_BLOCKS))
     samples = np.frombuffer(b"".join(found[key].samples for key in sorted(found)), blocks.SAMPLE)
+    samples = samples[samples["time"] != blocks.WHOLE_SLOT]
     slots, places = np.unique(samples["slot"], return_index=True)
     return slots, samples["time"][places] + 1000 * series.phase

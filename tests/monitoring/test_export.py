@@ -118,3 +118,23 @@ def test_when_there_is_nothing_to_export_then_the_table_is_empty(service, client
     create(service)
     assert download(client, "scores", format=format) == []
     assert client.get("/v1/collections/c/export/scores?series=nobody").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("first", "frequency", "count"), [("2025-03-01 06:00", "D", 40), ("2020-01-01", "MS", 40)]
+)
+@pytest.mark.parametrize("sent", ["timed", "from a source", "with a gap first"])
+def test_when_readings_keep_to_utc_then_so_does_the_export(
+    service, client, first, frequency, count, sent
+):
+    dates = pd.date_range(first, periods=count + HORIZON, freq=frequency, tz="UTC")
+    times, values = dates.as_unit("ms").asi8[:count], wave(count)
+    zone = "Europe/Berlin" if sent == "timed" else "UTC"
+    create(service, step=DAY if frequency == "D" else MONTH, timezone=zone)
+    if sent == "with a gap first":
+        values[0] = float("nan")
+    when = {"times": times} if sent == "timed" else {"start": times[0] / 1000}
+    send(service, Segment("a", values, source="till" if sent == "from a source" else None, **when))
+    ask(service, "a")
+    rows = download(client, "forecasts", format="parquet")
+    assert [row["time"].timestamp() for row in rows] == [d.timestamp() for d in dates[count:]]
