@@ -19,13 +19,14 @@ def without_long_gaps(history: Floats, step: int, calendar: Calendar) -> Floats:
         return history
     day, week = (max(round(seconds / step), 1) for seconds in day_and_week(step))
     first, change = seen[0], len(history) - calendar.since_change
-    for gap in np.flatnonzero(np.diff(seen) - 1 > LONGEST_GAP):
+    gaps = np.flatnonzero(np.diff(seen) - 1 > LONGEST_GAP)
+    history = history.copy() if len(gaps) else history
+    for gap in gaps:
         begin, end = seen[gap] + 1, seen[gap + 1]
         if span := min(week, (begin - first) // day * day):
             slots = np.arange(begin, end - HINDCAST)
             sources = begin - span + (slots - begin) % span
             sources += calendar.set_forward * ((sources < change) & (change <= slots))
-            history = history.copy()
             history[slots] = history[sources.clip(0, begin - 1)]
         elif end - begin > begin - first:
             first = end
