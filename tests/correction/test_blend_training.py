@@ -129,20 +129,20 @@ def test_when_records_are_upset_then_only_their_older_part_changes_and_only_in_a
     assert all(np.array_equal(old[-48:], new[-48:]) for old, new in pairs)
     shortened = np.mean([len(new) < len(old) for old, new in pairs])
     shifted = np.mean([len(new) == len(old) and new[0] != old[0] for old, new in pairs])
-    assert (shortened, shifted) == pytest.approx((0.035, 0.035), abs=0.015)
+    assert (shortened, shifted) == pytest.approx((0.035, 0.07), abs=0.015)
 
 
-def test_when_a_record_is_cut_short_then_the_backbone_forecasts_from_what_is_left():
-    class Counting:
+def test_when_a_record_is_upset_then_the_backbone_forecasts_from_it_anew():
+    class Summing:
         def forecast(self, contexts, horizon):
-            return (~np.isnan(contexts)).sum(axis=1)[:, None, None] + np.zeros((13, horizon))
+            return np.nansum(contexts**2, axis=1)[:, None, None] + np.zeros((13, horizon))
 
     examples = cut(Frame(step=300, context=700, horizon=8), walks(0, 1, 1500))
     before = examples.queries.frozen.copy()
-    upset = with_upsets(replace(examples, backbone=Counting())).queries
-    lengths = np.array([len(history) for history in upset.histories])
-    is_cut = lengths < 700
-    assert is_cut.sum() > 10
-    np.testing.assert_array_equal(upset.frozen[is_cut, MEDIAN, 0], lengths[is_cut])
-    np.testing.assert_array_equal(upset.frozen[~is_cut], before[~is_cut])
+    upset = with_upsets(replace(examples, backbone=Summing())).queries
+    sums, true_sums = (np.nansum(each.contexts**2, axis=1) for each in (upset, examples.queries))
+    is_upset = sums != true_sums
+    assert is_upset.sum() > 50
+    np.testing.assert_array_equal(upset.frozen[is_upset, MEDIAN, 0], sums[is_upset])
+    np.testing.assert_array_equal(upset.frozen[~is_upset], before[~is_upset])
     np.testing.assert_array_equal(examples.queries.frozen, before)

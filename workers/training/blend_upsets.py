@@ -11,30 +11,33 @@ from app.correction.windows import Queries
 from workers.training.examples import Examples
 
 SHARE = 0.035  # of the windows, for each kind
-# How many of the newest slots stay as they are, and the size of a shift in deviations.
-KEPT_SLOTS, SHIFTS = (48, 600), (1, 15)
+# How many of the newest slots stay as they are, the size of a shift in deviations, and of a factor.
+KEPT_SLOTS, SHIFTS, FACTORS = (48, 600), (1, 15), (1.5, 6)
 FEWEST_OLDER = 64
 
 
-def with_upsets(examples: Examples) -> Examples:
+def with_upsets(examples: Examples, seed: int = 0) -> Examples:
     """A few records begin late, or left another level for good a while ago. No outcome changes."""
-    random, histories = np.random.default_rng(0), list(examples.queries.histories)
-    draws, begun_late = random.random(len(histories)), []
-    for row in np.flatnonzero(draws < 2 * SHARE):
-        kept, size = np.exp(random.uniform(*np.log([KEPT_SLOTS, SHIFTS]).T))
+    random, histories = np.random.default_rng(seed), list(examples.queries.histories)
+    draws, upset = random.random(len(histories)), []
+    for row in np.flatnonzero(draws < 3 * SHARE):
+        kept, size, factor = np.exp(random.uniform(*np.log([KEPT_SLOTS, SHIFTS, FACTORS]).T))
         older, newer = np.split(histories[row], [-int(kept)])
         if len(older) < FEWEST_OLDER or np.isnan(newer).all():
             continue
-        shift = random.choice([-1, 1]) * size * spread(histories[row])
+        sign = random.choice([-1, 1])
         if draws[row] < SHARE:
-            histories[row] = newer
-            begun_late.append(row)
+            older = older[:0]
+        elif draws[row] < 2 * SHARE:
+            older = older + sign * size * spread(histories[row])
         else:
-            histories[row] = np.concatenate([older + shift, newer])
+            older = older * factor**sign
+        histories[row] = np.concatenate([older, newer])
+        upset.append(row)
     queries = replace(examples.queries, histories=histories, frozen=examples.queries.frozen.copy())
-    if examples.backbone and begun_late:
-        # Forecasts from the whole context would teach the network to trust a new series' too much.
-        rows = np.array(begun_late)
+    if examples.backbone and upset:
+        # Forecasts from the true context would teach the network to trust the backbone too much.
+        rows = np.array(upset)
         queries.frozen[rows] = _forecast_anew(queries.take(rows), examples.backbone)
     return replace(examples, queries=queries)
 
