@@ -21,6 +21,11 @@ from app.formats.times import TimeParser, is_day_first
 OPTION = "--against-column"
 KEYS = {"unique id": "id", "cutoff": "cutoff", "ds": "time", "y": "actual"}
 _ROW_NUMBERS = re.compile(r"|index|unnamed \d+|index level \d+")
+# Columns that stand beside forecasts, and are none.
+_BESIDE = re.compile(
+    r"h|horizon|step|lead|fold|window|actuals?|truth|y true|observed|(.* )?(lower|upper)"
+)
+_POINT = re.compile(r"mean|median|point|forecasts?|pred(ictions?)?|y ?(hat|pred)")
 _QUANTILE = re.compile(
     r"(?:(?P<model>.+)[-_ ])??"
     r"(?:(?P<side>lo|hi)[-_ ](?P<band>\d\d?(\.\d+)?)"
@@ -75,6 +80,10 @@ def _forecast_columns(
     ]
     spelled = {place: m for place in free if (m := _QUANTILE.fullmatch(table.names[place]))}
     points = [i for i in free if i not in spelled and any(map(is_number, table.sample(i)))]
+    points = [i for i in points if not _BESIDE.fullmatch(words(table.names[i]))]
+    if not any(_POINT.fullmatch(words(table.names[i])) for i in points):
+        medians = [i for i, match in spelled.items() if _level(match) == 0.5]
+        points += [i for i in medians if not (points and spelled[i]["model"])]
     if wanted:
         points = [table.find(wanted, OPTION)]
         if points[0] in taken:

@@ -1,5 +1,6 @@
 """A backtest against the user's own forecasts."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from app.formats.other_forecasts import read_other_forecasts
 from tests.backtests import PLAN, cross_validation, dataset, instant_models, run  # noqa: F401
 from tests.scenes import HORIZON, START, STEP, wave
 from workers.backtest import replay
+from workers.backtest.export import export_windows
 from workers.backtest.matching import match
 from workers.backtest.summary import summarise
 
@@ -67,12 +69,16 @@ def test_when_cutoffs_differ_by_series_then_the_fit_sees_nothing_after_the_first
 def test_when_theirs_is_better_then_the_verdict_is_no_and_is_on_their_own_quantiles(matched):
     table = cross_validation(RECORDS, CUTOFFS, error=0.01)
     table = table.assign(**{"Model-lo-80": table["y"] - 0.02, "Model-hi-80": table["y"] + 0.04})
-    summary = summarise(run(DATA, rival=matched(table)))
+    summary = summarise(result := run(DATA, rival=matched(table)))
     assert summary["verdict"]["sentence"].startswith("No: Aftercast's error (quantile loss) was")
     pinball = 2 * np.mean([0.1 * 0.02, 0.5 * 0.01, 0.1 * 0.04])
     wanted = np.mean([pinball / values.std() for values in RECORDS.values()])
     assert summary["comparisons"]["yours"]["quantile"]["other_loss"] == pytest.approx(wanted)
     assert summary["against"]["coverage80"] == 1
+    exported = pd.read_csv(io.BytesIO(export_windows(result, "csv")))
+    assert exported["yours_quantile"].tolist() == pytest.approx([pinball] * len(exported))
+    own = (exported["auto_quantile"] / exported["scale"]).mean()
+    assert summary["comparisons"]["yours"]["quantile"]["loss"] == pytest.approx(own)
 
 
 def test_when_theirs_is_aftercasts_own_median_then_there_is_no_gain(matched):
@@ -183,3 +189,34 @@ def test_when_some_rows_cannot_be_used_then_they_are_counted(matched):
         "names a series that the readings lack": 3,
         "repeats another": 2,
     }
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"p50": 7.0, "p10": 6.0, "horizon": 1},
+        {"0.5": 7.0, "actual": 1},
+        {"Other-q-50": 7.0},
+        {"mean": 7.0, "0.5": 6.0},
+        {"yhat": 7.0, "yhat_lower": 6.0, "yhat_upper": 8.0},
+    ],
+)
+def test_when_other_numbers_stand_beside_the_forecast_then_they_are_not_scored(matched, columns):
+    assert (matched(TABLE.drop(columns="Model").assign(**columns)).point == 7).all()
+
+
+def test_when_an_unknown_column_stands_beside_a_median_then_the_user_must_choose(matched):
+    with pytest.raises(InvalidInput, match="more than one column of point forecasts"):
+        matched(TABLE.rename(columns={"Model": "price"}).assign(p50=7.0))
+
+
+def test_when_a_cutoff_falls_inside_a_step_then_the_reading_before_it_is_the_last_seen(matched):
+    later = pd.to_datetime(TABLE["cutoff"]) + pd.Timedelta(seconds=STEP / 2)
+    rival, exact = matched(TABLE.assign(cutoff=later)), matched(TABLE)
+    np.testing.assert_array_equal(rival.moments, exact.moments)
+    np.testing.assert_array_equal(rival.point, exact.point)
+
+
+def test_when_the_first_cutoff_is_early_then_the_advice_is_a_later_test(matched):
+    result = run(DATA, rival=matched(cross_validation(RECORDS, [20, 400])))
+    assert "only the 21 readings before the test. Pass --test-start" in result.notes[0]

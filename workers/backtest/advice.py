@@ -33,11 +33,16 @@ def why_frozen(fitted: Fitted, *, is_constant: bool) -> str:
     return "no correction beat the frozen model on held-out history"
 
 
-def frozen_advice(fitted: Fitted, spec: Spec, readings: int) -> list[str]:
-    """`readings` are those of the longest series that the fit saw."""
+def frozen_advice(fitted: Fitted, spec: Spec, readings: int, *, tested: int = 0) -> list[str]:
+    """`readings` are the most that the fit saw of a series, and `tested` the most that follow."""
     longest = (readings - shortest_context(spec.context)) // HORIZONS_TO_LEARN
     if not is_too_short(fitted) and longest >= spec.horizon:
         return []
+    if tested > readings:
+        return [
+            f"The fit saw only the {counted(readings, 'reading')} before the test. "
+            "Pass --test-start with a later date."
+        ]
     other_way = (
         f", or try --horizon {longest}" if SHORTEST_HORIZON <= longest < spec.horizon else ""
     )

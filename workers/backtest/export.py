@@ -7,7 +7,8 @@ import numpy as np
 from app.correction import scoring
 from app.formats.calendars import time_column
 from app.formats.exports import as_text_cell, encode
-from workers.backtest.outcome import Backtest
+from workers.backtest.comparisons import deciding_losses
+from workers.backtest.outcome import YOURS, Backtest
 from workers.backtest.summary import marks_by_method
 
 
@@ -35,6 +36,9 @@ def export_windows(result: Backtest, format: str) -> bytes:
             losses["crps"] = marks[name].crps
         prefix = name.replace(" ", "_").replace("-", "_")
         columns |= {f"{prefix}_{kind}": scoring.observed_mean(own) for kind, own in losses.items()}
+    if result.rival and result.rival.quantiles:
+        for name, scaled in zip(("auto", YOURS), deciding_losses(result), strict=True):
+            columns[f"{name}_quantile"] = scaled * result.scales
     return b"".join(
         encode({name: kinds.get(name, "number") for name in columns}, [columns], format)
     )

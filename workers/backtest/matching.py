@@ -57,6 +57,7 @@ def match(
     )
     if test_start is not None:
         leave_out(rows["cutoff"] < 1000 * test_start, "has its cutoff before --test-start")
+    rows["cutoff"] = _last_seen(records, rows, dataset.step)
     rows["step"] = _steps(rows, dataset.step)
     leave_out(rows["step"] > (horizon or limits.MAX_HORIZON), "lies beyond the horizon")
     rows["moment"] = _readings_at(records, rows, "cutoff")[0] + 1
@@ -123,6 +124,19 @@ def _readings_at(records: Records, rows: pd.DataFrame, column: str) -> Floats:
         same = (times[at] >= wanted) & (times[at] - wanted < SAME_TIME_MS)
         found[:, places[same]] = times[at[same]], values[at[same]]
     return found
+
+
+def _last_seen(records: Records, rows: pd.DataFrame, step: int) -> Floats:
+    """Each cutoff, or the reading before it where it falls inside a step, as Prophet's do."""
+    cutoffs = rows["cutoff"].to_numpy()
+    earlier = np.empty(len(rows))
+    for name, places in rows.groupby("id").indices.items():
+        times = records[name][0]
+        earlier[places] = times[(times.searchsorted(cutoffs[places]) - 1).clip(0)]
+    has_reading = ~np.isnan([_readings_at(records, rows, key)[0] for key in ("cutoff", "time")])
+    is_inside = (earlier < cutoffs) & (cutoffs - earlier < (1 - SLACK) * 1000 * step)
+    is_inside &= ~has_reading[0] & np.isin(cutoffs, cutoffs[has_reading[1]])
+    return np.where(is_inside, earlier, cutoffs)
 
 
 def _steps(rows: pd.DataFrame, step: int) -> Ints:

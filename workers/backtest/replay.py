@@ -178,7 +178,8 @@ def _notes(result: Backtest, dataset: Dataset, stream: Stream) -> list[str]:
     learned = {name: int(times.searchsorted(stream.cut)) for name, times in stream.times.items()}
     notes = data_notes(dataset)
     if result.choice == "frozen" and not result.is_constant:
-        notes += frozen_advice(result.fitted, result.spec, max(learned.values()))
+        later = max(len(times) - learned[name] for name, times in stream.times.items())
+        notes += frozen_advice(result.fitted, result.spec, max(learned.values()), tested=later)
     tested, total = set(result.series), len(learned)
     if len(tested) < total:
         ended = sum(learned[name] == len(times) for name, times in stream.times.items())
