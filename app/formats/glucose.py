@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Bools, Floats
 
 MG_DL = "mg/dL"
 MMOL_L = "mmol/L"
@@ -15,6 +15,8 @@ SENSOR_LOW = 40.0
 DEXCOM_HIGH = 400.0
 LIBRE_HIGH = 500.0
 LOWEST_REPORT = 39.0  # stands for LOW; anything less is an error code
+# Wider than what sensors report, so that their lows all count.
+POSSIBLE = {MG_DL: (20, 1000), MMOL_L: (1.1, 35)}
 
 
 def factor(unit: str, to: str) -> float:
@@ -23,6 +25,16 @@ def factor(unit: str, to: str) -> float:
 
 def convert(values: Floats, unit: str, to: str) -> Floats:
     return values if unit == to else values * factor(unit, to)
+
+
+def is_impossible(values: Floats, unit: str) -> Bools:
+    low, high = POSSIBLE[unit]
+    return (values < low) | (values > high)
+
+
+def range_in_words(unit: str) -> str:
+    low, high = POSSIBLE[unit]
+    return f"from {low} to {high} {unit}"
 
 
 def unit_in(heading: str) -> str | None:

@@ -11,7 +11,7 @@ from app.errors import InvalidInput
 from app.formats import glucose
 from app.formats.columns import has_clock, is_named_time, mostly, restates_time
 from app.formats.header import TIME_NAMES, NoTable
-from app.formats.numbers import is_missing, is_number, is_quantity
+from app.formats.numbers import is_missing, is_number, is_quantity, is_unit
 from app.formats.options import LONG_STEPS, ReadOptions
 from app.formats.table import Table, words
 from app.formats.times import CLOCK, is_date, is_month, is_time_number
@@ -25,8 +25,10 @@ _ID = re.compile(
     r"|container|service|sensor|metric|kpi|variable|entity)( ?(id|name|no|number))?"
 )
 _VALUE = re.compile(r"y|values?|target|val|(metric|kpi) value")
-GLUCOSE = re.compile(r"gl[uy][ck]os|glyc[eé]mi|\b(cgm|sgv|egv|bg|gl)\b")
-_SENSOR = re.compile(r"\b(cgm|sgv|egv|sensor)\b")
+_ANY_VALUE = re.compile(r"y|val|values?|(metric|kpi|counter) value|reading|result|measurement")
+GLUCOSE = re.compile(r"gl[uy][ck]os|glyc[eé]mi|\b(cgms?|sgv|egv|bg|gl)\b")
+_SENSOR = re.compile(r"\b(cgms?|sgv|egv|sensor)\b")
+_UNIT = re.compile(r"(value |metric |glucose )?units?( of measure(ment)?)?|uom")
 _DERIVED = re.compile(r"\b(rate|trend|delta|change|units?|id|type|source)\b")
 _ROW_NUMBER = re.compile(r"|index|unnamed \d+|index level \d+|row|id")
 _REMARK = re.compile(
@@ -50,8 +52,9 @@ class Layout:
     unit: str | None = None
     sensor_high: float | None = None  # set for glucose: what HIGH stands for, in mg/dL
     says_glucose: bool = True  # by its own format or headings, as every sensor's export does
-    # Text that may name series. If it varies, the user has to say whether it does.
+    # Text that may name series. If it varies within one, the user has to say whether it does.
     doubtful_ids: tuple[int, ...] = ()
+    unit_column: int | None = None  # each row's unit, which may not vary within a series
     unused: tuple[int, ...] = ()  # other columns of numbers
     unread: tuple[int, ...] = ()  # those, and all else that has no part in the series
     span: range | None = None  # set for one of several tables side by side
@@ -75,11 +78,13 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
         raise _no_values(table, values)
 
     doubtful: tuple[int, ...] = ()
-    if not (ids or options.series or options.format == "wide"):
-        doubtful = tuple(i for i in rest if i not in (*numeric, *values) and _is_label(table, i))
-        if doubtful and _times_repeat(table, time) and not _times_repeat(table, time + doubtful):
+    texts = [i for i in rest if i not in (*numeric, *values)]
+    if _may_lack_ids(table, options, ids, values):
+        doubtful = tuple(i for i in texts if _is_label(table, i))
+        if not ids and _times_repeat(table, time) and not _times_repeat(table, time + doubtful):
             ids, doubtful = doubtful, ()
         doubtful = tuple(i for i in doubtful if not mostly(table, i, _is_measurement))
+    stated_units = [i for i in texts if _UNIT.fullmatch(_key(table, i)) and len(values) == 1]
 
     headings = [table.names[i] for i in values]
     named_glucose = all(map(_names_glucose, headings))
@@ -95,6 +100,7 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
         sensor_high=glucose.DEXCOM_HIGH if is_glucose else None,
         says_glucose=named_glucose or (is_glucose and None not in units),
         doubtful_ids=doubtful,
+        unit_column=next((i for i in stated_units if any(map(is_unit, table.sample(i)))), None),
         unused=tuple(i for i in numeric if i not in values and table.sample(i)),
         unread=tuple(i for i in rest if i not in (*values, *ids) and table.sample(i)),
     )
@@ -170,6 +176,18 @@ def _id_columns(table: Table, options: ReadOptions, columns: list[int]) -> tuple
     return tuple(exact[:1] or unnamed or likely)
 
 
+def _may_lack_ids(
+    table: Table, options: ReadOptions, ids: tuple[int, ...], values: tuple[int, ...]
+) -> bool:
+    """Beside a host or a patient, a heading such as `value` does not say what is measured."""
+    if options.id_columns or options.format == "wide":
+        return False
+    if not ids:
+        return not options.series
+    is_whole_id = any(_SERIES_ID.fullmatch(_key(table, i)) for i in ids)
+    return not is_whole_id and all(_ANY_VALUE.fullmatch(_key(table, i)) for i in values)
+
+
 def _may_be_id(table: Table, column: int) -> bool:
     """A wide table may have a column of measurements that is called `server` or `sensor`."""
     if not _holds_numbers(table, column):
@@ -193,6 +211,7 @@ def _value_columns(
         if not _target_is_the_value(table, ids):
             usual = [i for i in usual if _key(table, i) != "target"]
         sugar = [i for i in numeric if _names_glucose(table.names[i])]
+        sugar = [i for i in sugar if "calibration" not in _key(table, i)] or sugar
         sensor = [i for i in sugar if _SENSOR.search(_key(table, i))]
         found = usual or sensor or sugar or numeric
     if ids or options.format == "long":

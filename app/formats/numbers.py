@@ -28,6 +28,10 @@ _NUMBER = {decimal: _spelled(decimal) for decimal in ".,"}
 _EITHER = re.compile("|".join(_NUMBER.values()), re.IGNORECASE)
 _MISSING = re.compile(MISSING, re.IGNORECASE)
 _QUANTITY = re.compile(r"[+-]?\d[\d.,]* ?[^\W\d_][\w/]{0,6}|[+-]?\d[\d.,]* ?°\w?")
+_UNIT = re.compile(
+    r"((kilo|mega|giga|tera)|[kmgt]i?)?(bytes?|bits?|b)(/s|ps|/second)?|[nuμm]?s(ec)?"
+    r"|(nano|micro|milli)?seconds|%|percent|mg/dl|mmol/l|°[cf]|celsius|fahrenheit|[kmg]?wh?|kg|lbs?"
+)
 
 _CURRENCY = (
     r"(?:(?:us|[acrs]|[acn][uaz]|hk)?\$|[€£¥₹₩₽₺₪]|zł|kr\.?"
@@ -56,6 +60,11 @@ def is_number(cell: str) -> bool:
 def is_quantity(cell: str) -> bool:
     """A number with a unit, such as `2.01 GiB`. It is not read: the unit may vary by row."""
     return bool(_QUANTITY.fullmatch(plain(cell))) and not is_number(cell)
+
+
+def is_unit(cell: str) -> bool:
+    """Of measure. A column that is called `unit` may as well name a ward."""
+    return bool(_UNIT.fullmatch(plain(cell)))
 
 
 def is_missing(cell: str) -> bool:

@@ -62,6 +62,11 @@ def assemble(files: Sequence[Contents], options: ReadOptions) -> Dataset:
             f"{len(slower):,} of {len(steps):,} series have a longer step, such as "
             f"{format_duration(slower[0])}, and so have gaps at {format_duration(step)}"
         )
+    if unit and (count := sum(glucose.is_impossible(one.values, unit).sum() for one in series)):
+        whole.notes.append(
+            f"{count:,} of the values are no glucose level {glucose.range_in_words(unit)}, "
+            "and count as gaps"
+        )
     notes = tuple(dict.fromkeys(whole.notes))
     return Dataset(whole.format, step, unit, profile, series, dict(whole.skipped), notes)
 
@@ -106,7 +111,8 @@ def _commonest_step(
     if not votes:
         if options.profile == "cgm" or all(each.profile == "cgm" for each in files):
             return _SENSOR_STEP
-        raise InvalidInput("no series has two readings to show the step: pass --step")
+        other_way = ", or --format wide if their ids only number the rows" * (len(steps) > 2)
+        raise InvalidInput(f"no series has two readings to show the step: pass --step{other_way}")
     step = votes.most_common(1)[0][0]
     if step > limits.MAX_STEP:
         raise InvalidInput(f"readings are {round(step / DAY)} days apart, and {LONG_STEPS}")

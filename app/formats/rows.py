@@ -17,16 +17,17 @@ from app.formats import clocks, glucose
 from app.formats.contents import NOT_A_READING, Contents, Naming, source_label
 from app.formats.dataset import SeriesReadings
 from app.formats.layout import HIGH, LOW, Layout
-from app.formats.numbers import decimal_mark, parse_numbers
+from app.formats.numbers import decimal_mark, is_quantity, parse_numbers
 from app.formats.options import ReadOptions
 from app.formats.remarks import REMARK
 from app.formats.table import Batch, Table, as_text, matches, narrowed, plain
-from app.formats.times import TimeParser, is_day_first
+from app.formats.times import TimeParser, is_day_first, offset_in
 
 Key = tuple[tuple[str, ...], int]  # a row's ids or its source, and the value's column
 
 # How Clarity and LibreView name their downloads, which is after the patient.
 _DOWNLOAD_NAME = re.compile(r"clarity.export.|.glu[ck]ose.\d")
+TIME, NUMBER = "a time", "a number"
 CLOCKS_WENT_BACK = (
     "clocks went back during the recording, so later times were moved on by an hour to keep "
     "every reading; pass --timezone to place them exactly"
@@ -56,13 +57,14 @@ class _Reader:
         self.contents = Contents(layout.format, profile=profile, unit=layout.unit)
         self.keys: dict[Key, int] = {}
         self.pieces: dict[str, list[np.ndarray]] = {"key": [], "ms": [], "zoned": [], "value": []}
-        self.first_labels: dict[int, str] = {}
+        self.first_labels: dict[Key, str] = {}
         self.started = {i for i in layout.values if table.sample(i) or len(layout.values) == 1}
         mark = table.decimal or options.decimal
         self.decimal = cache(
             lambda: mark or decimal_mark(table.texts(layout.values, Batch.numbers), table.separator)
         )
         self.times = TimeParser(cache(self._day_first))
+        self.offset_ms = offset_in(" ".join(table.names[i] for i in layout.time))
 
     def _day_first(self) -> bool:
         if self.options.day_first is not None:
@@ -83,15 +85,15 @@ class _Reader:
         misdated = times.unreadable
         if (keep & misdated).any():
             misdated = misdated & ~self._footers(batch, cells)
-        keep = self._refuse(batch, keep, misdated, cells, "a time")
+        keep = self._refuse(batch, keep, misdated, cells, TIME)
         keep = contents.with_usable_times(keep, times.ms)
-        self._check_doubtful_ids(batch, keep)
         labels, label_of = _distinct(batch, layout.ids or layout.sources)
         if layout.ids:
             unnamed = np.array([not any(label) for label in labels], bool)[label_of]
             keep = contents.leave_out(keep, unnamed, "no id")
         for column in layout.values:
             values, kept = self._values(batch, column, keep)
+            self._check_labels(batch, kept)
             codes = [self.keys.setdefault((label, column), len(self.keys)) for label in labels]
             self.pieces["key"].append(np.array(codes, np.int32)[label_of[kept]])
             self.pieces["ms"].append(times.ms[kept].astype(np.int64))
@@ -119,26 +121,49 @@ class _Reader:
             checked = np.where(np.isinf(values) & matches(cells, f"{LOW}|{HIGH}"), 0, values)
         else:
             checked = values
-        keep = self._refuse(batch, keep, unreadable, cells, "a number")
+        keep = self._refuse(batch, keep, unreadable, cells, NUMBER)
         return values, self.contents.with_usable_values(keep, checked)
 
     def _refuse(self, batch: Batch, keep: Bools, bad: Bools, cells: pa.Array, what: str) -> Bools:
         if (keep & bad).any() and not self.options.skip_bad_rows:
             row = int((keep & bad).argmax())
+            cell = str(cells[row])
+            remedy = "correct it, or pass --skip-bad-rows to leave such rows out"
+            if what == NUMBER and is_quantity(cell):
+                remedy = "export plain numbers in one unit"
+            elif what == TIME and bad[keep].all():
+                remedy = "write times as in 2027-01-31 14:05, or pass --time-column for another"
             raise InvalidInput(
-                f"row {batch.first_row + row}: {str(cells[row])[:40]!r} is not {what}; "
-                "correct it, or pass --skip-bad-rows to leave such rows out"
+                f"row {batch.first_row + row}: {cell[:40]!r} is not {what}; {remedy}"
             )
         return self.contents.leave_out(keep, bad, f"not {what}")
 
-    def _check_doubtful_ids(self, batch: Batch, keep: Bools) -> None:
-        for column in self.layout.doubtful_ids:
-            for label in as_text(batch.columns[column]).filter(keep).unique().to_pylist():
-                if label and self.first_labels.setdefault(column, label) != label:
-                    raise InvalidInput(
-                        f"cannot tell whether column {self.table.listed([column])} names series: "
-                        "pass --id-column if so, or --series with a name if the file is one series"
-                    )
+    def _check_labels(self, batch: Batch, keep: Bools) -> None:
+        layout, listed = self.layout, self.table.listed
+        for column in layout.doubtful_ids:
+            if self._varies(batch, column, keep, str):
+                remedy = (
+                    f"for each column that does, such as {listed(layout.ids)}"
+                    if layout.ids
+                    else "if so, or --series with a name if the file is one series"
+                )
+                raise InvalidInput(
+                    f"cannot tell whether column {listed([column])} names series: "
+                    f"pass --id-column {remedy}"
+                )
+        if layout.unit_column is not None and self._varies(batch, layout.unit_column, keep, plain):
+            raise InvalidInput(
+                f"the unit in column {listed([layout.unit_column])} changes within a series: "
+                "export each series in one unit, or pass --id-column for each column that tells "
+                "series apart"
+            )
+
+    def _varies(self, batch: Batch, column: int, keep: Bools, spell: Callable[[str], str]) -> bool:
+        """Within one series, in the rows so far."""
+        labels, label_of = _distinct(batch, (*self.layout.ids, column))
+        cells = [(labels[i][:-1], spell(labels[i][-1])) for i in np.unique(label_of[keep])]
+        first = self.first_labels.setdefault
+        return any(cell and first((ids, column), cell) != cell for ids, cell in cells)
 
     def finish(self, naming: Naming) -> Contents:
         if not self.keys:
@@ -183,6 +208,9 @@ class _Reader:
         if zoned.all():
             return ms
         wall = ms[~zoned]
+        if self.offset_ms is not None:
+            ms[~zoned] = wall - self.offset_ms
+            return ms
         if self.options.timezone:
             ms[~zoned] = clocks.in_zone(wall, self.options.timezone)
             return ms

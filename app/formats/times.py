@@ -38,6 +38,8 @@ CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s?([ap]m)?", re.IGNORECASE)
 
 # Rewrites that leave few spellings for the formats below.
 _TIDYING = [
+    (r"([+-]\d{4}) \(.*\)$", r"\1"),
+    (r" @ ", " "),
     (r"^([A-Z]{3})[A-Z]*[-/. ']+(\d{4}|\d\d)$", r"1-\1-\2"),
     (r"^(\d{4})[- ]([A-Z]{3})[A-Z]*$", r"1-\2-\1"),
     (r"^(\d\d?)[-/](\d{4})$", r"\2-\1-1"),
@@ -52,7 +54,19 @@ _TIDYING = [
     (r",? +", " "),
 ]
 _NAMED_DATES = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%d-%b-%y"]
-_CLOCKS = [" %H:%M:%S", " %H:%M", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", ""]
+_CLOCKS = [
+    " %H:%M:%S",
+    " %H:%M",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+    " %H:%M:%S.%f",
+    " %I:%M:%S.%f %p",
+    "",
+]
+_HEADING_ZONE = re.compile(
+    r"^utc [a-z ]+$"
+    r"|\b(utc|gmt) ?((?P<sign>[-+\u2212]) ?(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?\W*$"
+)
 _SERIAL_OF_1970 = 25_569
 
 
@@ -76,6 +90,15 @@ def is_time_number(cell: str) -> bool:
         return False
     number = float(cell.replace(",", "."))
     return _is_serial(number) or 1e8 <= number < 1e19
+
+
+def offset_in(heading: str) -> int | None:
+    """The milliseconds ahead of UTC that a heading such as `Time (UTC-05:00)` states."""
+    found = _HEADING_ZONE.search(plain(heading).replace("_", " "))
+    if found is None:
+        return None
+    minutes = 60 * int(found["hours"] or 0) + int(found["minutes"] or 0)
+    return 60_000 * minutes * (1 if found["sign"] == "+" else -1)
 
 
 def _is_serial(number: float) -> bool:

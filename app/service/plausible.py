@@ -4,19 +4,17 @@ import numpy as np
 
 from app.arrays import Bools, Floats
 from app.errors import InvalidInput
+from app.formats import glucose
 from app.formats.glucose import MG_DL, MMOL_L
 from app.service.spec import GLUCOSE_DEFAULTS, Spec, Thresholds
 
-# Wider than what sensors report, so that their lows all count.
-POSSIBLE = {MG_DL: (20, 1000), MMOL_L: (1.1, 35)}
 HIGHEST_ERROR_CODE = 12
 # No living person's glucose stays on the wrong side of these for an hour.
 HIGHEST_MMOL_L, LOWEST_MG_DL, UNIT_EVIDENCE = 30, 39, 12
 
 
 def is_impossible(values: Floats, spec: Spec) -> Bools:
-    low, high = POSSIBLE[spec.unit] if spec.unit else (-np.inf, np.inf)
-    return (values < low) | (values > high)
+    return glucose.is_impossible(values, spec.unit) if spec.unit else np.zeros(values.shape, bool)
 
 
 def plausible(values: Floats, spec: Spec) -> Floats:
@@ -28,8 +26,7 @@ def plausible(values: Floats, spec: Spec) -> Floats:
 
 
 def range_in_words(spec: Spec) -> str:
-    low, high = POSSIBLE[spec.unit or MG_DL]
-    return f"from {low} to {high} {spec.unit}"
+    return glucose.range_in_words(spec.unit or MG_DL)
 
 
 def check_unit(values: Floats, spec: Spec, where: str) -> None:

@@ -230,3 +230,59 @@ def test_when_the_size_of_values_contradicts_their_unit_then_the_file_is_refused
 def test_when_a_sensor_jitters_and_has_gaps_then_its_step_is_still_round():
     seconds = 1_700_000_000 + np.cumsum([301, 299, 302, 900, 301, 3000, 302])
     assert read(table("ds,y", seconds, range(7))).step == 300
+
+
+def test_when_a_host_has_several_metrics_at_their_own_times_then_they_are_not_mixed():
+    text = table("host,name,time,value", "aaaa", ["cpu", "memory"] * 2, STAMPS, VALUES)
+    with pytest.raises(InvalidInput, match=r"whether column 'name' names series.*such as 'host'"):
+        read(text)
+    parted = read(text, id_columns=("host", "name"))
+    assert values_by_id(parted) == {"a/cpu": VALUES[::2], "a/memory": VALUES[1::2]}
+
+
+@pytest.mark.parametrize(
+    ("header", "labels"),
+    [
+        ("host,rack,time,value", "xxyy"),
+        ("host,shift,time,cpu", "xyxy"),
+        ("item_id,tag,ds,y", "xyxy"),
+    ],
+)
+def test_when_a_label_cannot_name_what_is_measured_then_it_is_passed_over(header, labels):
+    dataset = read(table(header, "aabb", labels, STAMPS, VALUES))
+    assert values_by_id(dataset) == {"a": VALUES[:2], "b": VALUES[2:]}
+
+
+def test_when_the_unit_changes_within_a_series_then_the_file_is_refused():
+    with pytest.raises(InvalidInput, match="unit in column 'unit' changes within a series"):
+        read(table("time,value,unit", STAMPS, VALUES, ["GiB", "MiB"] * 2), series="disk")
+    with pytest.raises(InvalidInput, match="2 K' is not a number; export plain numbers"):
+        read(table("time,value", STAMPS, [900, "1.2 K", 950, 980]))
+
+
+@pytest.mark.parametrize(
+    "units", [["GiB", "GiB", "%", "%"], ["mg/dL", "mg/dl", "", "MG/DL"], ["ICU", "East"] * 2]
+)
+def test_when_each_series_keeps_to_its_unit_then_the_file_is_read(units):
+    dataset = read(table("host,time,value,unit", "aabb", STAMPS, VALUES, units))
+    assert values_by_id(dataset) == {"a": VALUES[:2], "b": VALUES[2:]}
+
+
+@pytest.mark.parametrize(
+    "headings", ["UDT_CGMS,BG_LEVEL", "Sensor Glucose (mg/dL),Sensor Calibration BG (mg/dL)"]
+)
+def test_when_fingersticks_stand_beside_a_sensor_then_only_the_sensor_is_read(headings):
+    text = table(f"time,{headings}", STAMPS, [101, 102, 103, 104], ["", 99, "", 98])
+    assert only(read(text)) == (TIMES, [101, 102, 103, 104])
+
+
+def test_when_some_values_cannot_be_glucose_then_a_note_counts_them():
+    [note] = read(table("time,glucose", STAMPS, [101, 102, 103, 5.2])).notes
+    assert note.startswith("1 of the values are no glucose level from 20 to 1000 mg/dL")
+
+
+def test_when_text_ids_never_repeat_then_the_advice_reads_them_as_one_series():
+    text = table("id,time,value", "wxyz", STAMPS, VALUES)
+    with pytest.raises(InvalidInput, match="--format wide if their ids only number the rows"):
+        read(text)
+    assert only(read(text, format="wide")) == (TIMES, VALUES)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from app.errors import InvalidInput
 from app.formats.durations import format_duration, parse_duration
-from tests.formats.reading import MOMENTS, TIMES, VALUES, ms, only, read, table
+from tests.formats.reading import MOMENTS, STAMPS, TIMES, VALUES, ms, only, read, table
 
 SPELLINGS = [
     "%Y-%m-%dT%H:%M:%SZ",
@@ -26,6 +26,9 @@ SPELLINGS = [
     "%B %d, %Y %I:%M %p",
     "%a, %d %b %Y %H:%M:%S GMT",
     "%Y%m%d%H%M%S",
+    "%m/%d/%Y, %I:%M:%S.000 %p",
+    "%b %d, %Y @ %H:%M:%S.000",
+    "%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)",
 ]
 
 
@@ -157,3 +160,24 @@ def test_when_local_times_would_run_ahead_of_the_clock_then_the_zone_is_asked_fo
 def test_when_readings_are_a_fixed_number_of_days_apart_then_they_are_not_monthly(days):
     seconds = 1_600_000_000 + days * 86_400 * np.arange(6)
     assert read(table("ds,y", seconds, range(6))).step == days * 86_400
+
+
+@pytest.mark.parametrize(
+    ("heading", "hours_ahead"),
+    [
+        ("TimeGenerated [UTC]", 0),
+        ("utc_timestamp", 0),
+        ("time_utc", 0),
+        ("Time (UTC-05:00)", -5),
+        ("Date Time GMT+5:30", 5.5),
+        ("Time (GMT Standard Time)", 9),
+    ],
+)
+def test_when_a_heading_states_an_offset_then_it_comes_before_the_zone(heading, hours_ahead):
+    times, _ = only(read(table(f"{heading},y", STAMPS, VALUES), timezone="Asia/Tokyo"))
+    assert times == [time - hours_ahead * 3_600_000 for time in TIMES]
+
+
+def test_when_no_time_can_be_read_then_skipping_rows_is_not_advised():
+    with pytest.raises(InvalidInput, match="is not a time; write times as in"):
+        read(table("time,y", [f"{stamp} o'clock" for stamp in STAMPS], VALUES))
