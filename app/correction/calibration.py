@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.correction.quantiles import BAND, LEVELS, MEDIAN, PROBITS
 from app.correction.scoring import HAIR
 
@@ -15,6 +15,23 @@ MOST_OVER_BAND = 1.4
 # Outcomes come late, so bands that only follow them stay behind a drift. Each aims past its level
 # by up to this many times what the served band has fallen short.
 FEEDBACK = 2
+# A series is in trouble when this share of its outcomes lies beyond the widest 80% band.
+TROUBLED_FROM, OUT_OF_REACH = 0.1, STRETCH_RANGE[1] * PROBITS[BAND[1]]
+# While no more than this share of the series are, those outcomes count as this share at most.
+FEW_SERIES, MOST_TROUBLE = 1 / 3, 0.03
+
+
+def with_incidents_thinned(misses: Floats, series: Floats) -> Ints:
+    """The outcomes to calibrate on. An incident in a few series must not widen all the others."""
+    _, member, counts = np.unique(series, return_inverse=True, return_counts=True)
+    far = np.bincount(member, misses > OUT_OF_REACH)
+    is_troubled = far >= TROUBLED_FROM * counts
+    own, others = (np.flatnonzero(is_troubled[member] == flag) for flag in (True, False))
+    room, trouble = MOST_TROUBLE * len(others), far[is_troubled].sum()
+    if trouble <= room or is_troubled.mean() > FEW_SERIES:
+        return np.arange(len(misses))
+    kept = np.random.default_rng(0).permutation(own)[: int(len(own) * room / trouble)]
+    return np.concatenate([others, kept])
 
 
 def calibrated_probits(

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app.arrays import Floats
-from app.correction.calibration import calibrated_probits
+from app.correction.calibration import calibrated_probits, with_incidents_thinned
 from app.correction.quantiles import LEVELS
 from app.correction.scoring import miss
 from app.service import cards
@@ -37,9 +37,10 @@ def calibrate(service: Service, name: str) -> None:
     newest = min(found[0].max(), time.time() // frame.step * frame.step)
     # With the newest slots in it, it would be illegal for a live series whose readings come late.
     through = int(newest) - stale_seconds(frame.step)
-    ends, series, misses, served = found[:, found[0] <= through]
-    if not len(ends):
+    found = found[:, found[0] <= through]
+    if not found.size:
         return
+    ends, series, misses, served = found[:, with_incidents_thinned(found[2], found[1])]
     slots = (ends - ends.min()) // frame.step
     readings = len(np.unique(series * (slots.max() + 1) + slots))
     probits = calibrated_probits(

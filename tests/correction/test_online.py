@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.correction.calibration import calibrated_probits
+from app.correction.calibration import calibrated_probits, with_incidents_thinned
 from app.correction.guard import guard_weight
 from app.correction.quantiles import LEVELS, MEDIAN, PROBITS, at_probits
 from app.correction.scoring import mark, spread, summarise
@@ -31,6 +31,17 @@ def test_when_an_outage_hits_a_few_series_then_the_outer_band_of_the_rest_stays_
     misses[:600] = 50
     probits = calibrated_probits(misses, served=misses, independent=999, horizons=0)
     assert 1.3 < probits[-1] / PROBITS[-1] < 1.55
+
+
+@pytest.mark.parametrize(("troubled", "stretch"), [(0, 1), (2, 1.1), (6, 3)])
+def test_when_series_are_in_trouble_then_only_a_general_one_widens_the_bands_much(
+    troubled, stretch
+):
+    misses = np.abs(np.random.default_rng(0).normal(size=(10, 2000)))
+    misses[:troubled, 500:] = 50
+    kept = misses.ravel()[with_incidents_thinned(misses.ravel(), np.arange(10).repeat(2000))]
+    probits = calibrated_probits(kept, served=kept, independent=9999, horizons=1)
+    assert probits[-3] / PROBITS[-3] == pytest.approx(stretch, abs=0.04)
 
 
 def covered_in_turn(widths, *, kept):
