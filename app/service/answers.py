@@ -64,13 +64,22 @@ class Forecast:
         if habits := self.facts.get("habits"):
             of_threshold = dict(zip(self.thresholds, habits, strict=True))
             values, share, onsets = np.array([of_threshold[each] for each in thresholds]).T
-        both = Crossing(**self.facts["crossings"][kind]).chances(
+        at_step, by_step = Crossing(**self.facts["crossings"][kind]).chances(
             np.broadcast_to(quantiles, (len(thresholds), *quantiles.shape)),
             last=np.full(len(thresholds), self.facts["last"]),
             thresholds=values,
             below=np.array([direction == "below" for direction, _ in thresholds]),
         )
+        # The quantiles' tails are extended, and know nothing of the bounds.
+        possible = np.array([self._can_cross(*threshold) for threshold in thresholds])[:, None]
+        both = at_step * possible, by_step * possible
         return np.stack(with_departures(*both, share, onsets) if habits else both, axis=1)
+
+    def _can_cross(self, direction: str, value: float) -> bool:
+        lower, upper = self.facts["bounds"]
+        if direction == "below":
+            return lower is None or value > lower
+        return upper is None or value < upper
 
 
 def show(forecast: Forecast, *, step: int, digest: int | None) -> dict[str, Any]:
