@@ -59,7 +59,9 @@ def _backfill(service: Service, name: str, serving: Serving, progress: Progress)
         added += _add(service, collection, batch)
 
     with service.writing(name) as (connection, current):
-        series_store.change_all(connection, in_use.id, filling_slot=None)
+        # A rebuild may yet be called off, and the memory in use still lacks these windows.
+        if serving == current.serving:
+            series_store.change_all(connection, in_use.id, filling_slot=None)
         collections.change(connection, in_use.id, slots_backfilled=in_use.row.slots_written)
     growth.evict(service, name)
     for series in screening.outdated(current, members)[:MOST_SCREENS]:

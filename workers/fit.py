@@ -17,7 +17,7 @@ from app.service.collection import Collection
 from app.service.core import Service
 from app.service.learned import Learned
 from app.service.spec import Spec
-from app.store import collections, correctors, scrubs, windows
+from app.store import collections, correctors, forecasts, scrubs, windows
 from app.store import series as series_store
 from workers.backfill import backfill
 from workers.selection import Selection, Trial, select
@@ -214,6 +214,7 @@ def _put_into_use(
             scrubs.request(connection)
         if current.serving != serving:
             series_store.change_all(connection, basis.id, guard=None)
+            forecasts.disown(connection, basis.id)
             removals = current.row.removals + 1
             collections.change(connection, basis.id, serving=asdict(serving), removals=removals)
         # Those of a rebuild that was called off go too.

@@ -16,6 +16,7 @@ from sqlalchemy import (
     func,
     select,
     true,
+    update,
 )
 
 from app.store.database import upsert
@@ -130,6 +131,12 @@ _RECENT_LOSSES = (
     .order_by(desc("stretch"))
     .limit(bindparam("spans", type_=Integer))
 )
+
+
+def disown(connection: Connection, collection_id: int) -> None:
+    """Keep the forecasts and their scores, but let no guard learn from them."""
+    owned = update(table).filter_by(collection_id=collection_id)
+    connection.execute(owned.values(corrector_id=None, frozen_loss=None, candidate_loss=None))
 
 
 def expire(connection: Connection, collection_id: int, *, keep: int) -> None:

@@ -16,6 +16,7 @@ from tests.scenes import (
     install,
     run_jobs,
     send,
+    settle_all,
     stepped,
     wave,
     windows_in_memory,
@@ -173,6 +174,37 @@ def test_when_the_backbone_changes_then_the_old_one_serves_until_the_rebuild_end
     assert catalog.get_collection(service, "c")["serving"]["backbone"] == "other"
     assert windows_in_memory(service) == before == service.backbone("other").windows
     assert ask(service, "a")["method"] != "frozen"
+
+
+def test_when_a_rebuild_is_called_off_then_the_old_memory_still_gets_new_series(service):
+    create(service)
+    send(service, stepped("a", wave(400)))
+    fit_now(service)
+    alone = windows_in_memory(service)
+    send(service, stepped("b", wave(400)))
+    create(service, backbone="other")
+    fit.fit(service, "c", lambda done: create(service))
+    fit_now(service)
+    assert windows_in_memory(service) == 2 * alone
+
+
+def test_when_the_backbone_changes_then_the_old_ones_losses_guard_nothing(service):
+    def guard():
+        settle_all(service)
+        with service.reading("c") as (connection, collection):
+            return catalog.find_series(connection, collection, "a").guard
+
+    create(service)
+    values = wave(400 + HORIZON)
+    send(service, stepped("a", values[:400]))
+    fit_now(service)
+    ask(service, "a")
+    send(service, stepped("a", values))
+    assert guard()
+    create(service, backbone="other")
+    run_jobs(service)
+    send(service, stepped("a", [5], at=401))
+    assert guard() is None
 
 
 def test_when_a_new_corrector_is_worse_then_the_old_stays_unless_it_saw_erased_data(
