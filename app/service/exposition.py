@@ -26,8 +26,9 @@ FAMILIES = {
     "aftercast_anomaly_score": "Its normal deviate in the forecast made this lead earlier.",
     "aftercast_live_series": "Series with a recent reading.",
     "aftercast_published_series": "Live series with a forecast that is fresh and warmed up.",
+    "aftercast_excluded_series": "Live series with none, because the present is excluded.",
 }
-MEDIAN, LOWER, UPPER, AT_LEAD, BY_LEAD, OBSERVED, SCORE, LIVE, PUBLISHED = FAMILIES
+MEDIAN, LOWER, UPPER, AT_LEAD, BY_LEAD, OBSERVED, SCORE, LIVE, PUBLISHED, EXCLUDED = FAMILIES
 
 # Names that we or Prometheus give a meaning. Those that already have the prefix get it again, so
 # that no two label sets become one.
@@ -51,11 +52,18 @@ def scrape(service: Service, name: str, *, utf8_names: bool) -> str:
         rows = outlooks.published(connection, collection.id, step=step, since=since)
     lines: Lines = {family: [] for family in FAMILIES}
     ours = f'collection="{name}"'
-    fresh = [(id, published) for id, until, published in rows if published and until >= now]
-    for id, published in fresh:
-        _add_series(lines, f"{ours},{_labels(id, utf8_names)}", published)
-    lines[LIVE].append(f"{LIVE}{{{ours}}} {len(rows)}\n")
-    lines[PUBLISHED].append(f"{PUBLISHED}{{{ours}}} {len(fresh)}\n")
+    paused = {
+        row.series_id for row in collection.exclusions if row.starts <= now and since < row.ends
+    }
+    counts = {LIVE: len(rows), PUBLISHED: 0, EXCLUDED: 0}
+    for key, id, until, published in rows:
+        if published and until >= now:
+            _add_series(lines, f"{ours},{_labels(id, utf8_names)}", published)
+            counts[PUBLISHED] += 1
+        elif key in paused or None in paused:
+            counts[EXCLUDED] += 1
+    for family, count in counts.items():
+        lines[family].append(f"{family}{{{ours}}} {count}\n")
     return "".join(
         f"# HELP {family} {help}\n# TYPE {family} gauge\n{''.join(lines[family])}"
         for family, help in FAMILIES.items()

@@ -41,7 +41,7 @@ def interval(spec: Spec) -> int:
 def settings_digest(collection: Collection) -> int:
     """An outlook that was made under other settings or exclusions is made again."""
     ranges = [(row.series_id, row.starts, row.ends) for row in collection.exclusions]
-    return zlib.crc32(f"{collection.spec.model_dump_json()}{ranges}".encode())
+    return zlib.crc32(f"{collection.spec.model_dump_json()}{collection.serving}{ranges}".encode())
 
 
 def live_origin(spec: Spec, series: Series | OutlookRow, now: float) -> int:

@@ -44,8 +44,9 @@ def progress(
 def published(
     connection: Connection, collection_id: int, *, step: int, since: float
 ) -> Sequence[OutlookRow]:
-    """Each live series' name, with what was last published for it and until when that holds."""
-    query = _live(collection_id, step, since, series.c.name, *table.c["fresh_until", "published"])
+    """Each live series' id and name, with what was last published and until when that holds."""
+    columns = *series.c["id", "name"], *table.c["fresh_until", "published"]
+    query = _live(collection_id, step, since, *columns)
     return connection.execute(query.outerjoin_from(series, table)).all()
 
 

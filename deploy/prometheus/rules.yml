@@ -51,7 +51,7 @@ groups:
           description: Look at the target's error. A wrong key or collection fails a scrape too.
 
       - alert: AftercastNotPublishing
-        expr: aftercast_published_series < 0.5 * aftercast_live_series
+        expr: aftercast_published_series < 0.5 * (aftercast_live_series - aftercast_excluded_series)
         for: 1h
         labels:
           severity: warning

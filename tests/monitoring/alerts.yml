@@ -13,6 +13,10 @@ tests:
       - { series: 'up{job="node"}', values: 0x15 }
       - { series: 'aftercast_live_series{collection="behind"}', values: 100x15 }
       - { series: 'aftercast_published_series{collection="behind"}', values: 10x15 }
+      - { series: 'aftercast_excluded_series{collection="behind"}', values: 0x15 }
+      - { series: 'aftercast_live_series{collection="load test"}', values: 100x15 }
+      - { series: 'aftercast_published_series{collection="load test"}', values: 0x15 }
+      - { series: 'aftercast_excluded_series{collection="load test"}', values: 100x15 }
       - { series: 'aftercast_live_series{collection="cut off"}', values: 100x5 0x9 }
       - { series: 'aftercast_live_series{collection="unused"}', values: 0x15 }
     promql_expr_test:

@@ -8,6 +8,7 @@ from app.service.scores import scores
 from benchmarks.server import wait_for
 from tests.monitoring.test_anomalies import CALM
 from tests.scenes import START, STEP, ask, create, send, stepped, timed, wave
+from workers.fit import fit
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
@@ -146,6 +147,25 @@ def test_when_a_load_test_is_excluded_then_it_gets_no_score(service):
     exclusions.exclude(service, "c", **test, series_name=None, reason="")
     run(service)
     assert (values(service, "anomaly_score"), values(service, "forecast")) == ([], [19, 19])
+
+
+def test_when_a_load_test_goes_on_then_its_series_count_as_excluded(service):
+    create(service, **SETTINGS)
+    send(service, stepped("tested", CALM), stepped("other", CALM), stepped("new", [1], at=59))
+    test = {"starts": START + 50 * STEP, "ends": START + 70 * STEP}
+    exclusions.exclude(service, "c", **test, series_name="tested", reason="")
+    run(service)
+    counts = [values(service, f"{kind}_series") for kind in ("live", "published", "excluded")]
+    assert counts == [[3], [1], [1]]
+
+
+def test_when_a_rebuild_ends_then_the_new_backbone_is_published_at_once(service):
+    create(service, **SETTINGS)
+    send(service, stepped("s", CALM))
+    create(service, **SETTINGS, backbone="other")
+    assert (run(service), run(service)) == (1, 0)
+    fit(service, "c", lambda done: None)
+    assert run(service) == 1
 
 
 def test_when_replicas_share_a_schedule_then_each_series_is_forecast_once(
