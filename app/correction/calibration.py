@@ -17,8 +17,8 @@ MOST_OVER_BAND = 1.4
 FEEDBACK = 2
 # A series is in trouble when this share of its outcomes lies beyond the widest 80% band.
 TROUBLED_FROM, OUT_OF_REACH = 0.1, STRETCH_RANGE[1] * PROBITS[BAND[1]]
-# While no more than this share of the series are, those outcomes count as this share at most.
-FEW_SERIES, MOST_TROUBLE = 1 / 3, 0.03
+# Only one series in so many can be. Together they cost the band this much coverage at most.
+ONE_SERIES_IN, MOST_TROUBLE = 3, 0.025
 
 
 def with_incidents_thinned(misses: Floats, series: Floats) -> Ints:
@@ -26,9 +26,11 @@ def with_incidents_thinned(misses: Floats, series: Floats) -> Ints:
     _, member, counts = np.unique(series, return_inverse=True, return_counts=True)
     far = np.bincount(member, misses > OUT_OF_REACH)
     is_troubled = far >= TROUBLED_FROM * counts
+    is_troubled[np.argsort(-far / counts)[len(counts) // ONE_SERIES_IN :]] = False
     own, others = (np.flatnonzero(is_troubled[member] == flag) for flag in (True, False))
-    room, trouble = MOST_TROUBLE * len(others), far[is_troubled].sum()
-    if trouble <= room or is_troubled.mean() > FEW_SERIES:
+    outside = misses[own] > PROBITS[BAND[1]]
+    room, trouble = MOST_TROUBLE * len(others), outside.sum() - 2 * LEVELS[BAND[0]] * len(own)
+    if trouble <= room:
         return np.arange(len(misses))
     kept = np.random.default_rng(0).permutation(own)[: int(len(own) * room / trouble)]
     return np.concatenate([others, kept])
