@@ -44,10 +44,6 @@ def _habit(values: Floats, threshold: float, sign: int, *, rests: bool) -> Habit
         # A departure that is under way must count, however small it is beside earlier ones.
         small = excess[-NEWEST:][beyond[-NEWEST:]].min(initial=np.quantile(departures, 0.1))
         threshold += sign * float(small) / 2
-    elif beyond[-1] and not beyond.all() and _share(values[-NEWEST:] == values[-1]) == 1:
-        # It rests just beyond, as a full disk does, and the hair must not pass for a recovery.
-        recoveries = (sign * (values[-1] - values))[~beyond]
-        threshold -= sign * max(float(np.quantile(recoveries, 0.1) / 2 - excess[-1]), 0)
     if not rests:
         return Habit(threshold)
     within = ~beyond[:-1]

@@ -65,12 +65,6 @@ def test_when_a_target_is_down_then_it_is_below_its_threshold(service):
     assert chances(service, [1] * 497 + [0] * 3, "below", 1) == (1, 1)
 
 
-@pytest.mark.parametrize(("direction", "sign"), [("above", 1), ("below", -1)])
-def test_when_a_disk_rests_just_beyond_a_threshold_then_it_stays_there(service, direction, sign):
-    values = [*np.linspace(20, 99, 400), *[100] * 100]
-    assert chances(service, sign * np.array(values), direction, sign * (100 - 1e-9)) == (1, 1)
-
-
 @pytest.mark.parametrize(("direction", "bound"), [("above", 100), ("below", 0)])
 def test_when_a_threshold_is_a_bound_then_it_cannot_be_crossed(service, direction, bound):
     create(service, context=512, horizon=12, bounds={"lower": 0, "upper": 100})
