@@ -213,7 +213,7 @@ def _put_into_use(
         if condemned:
             scrubs.request(connection)
         if current.serving != serving:
-            series_store.change_all(connection, basis.id, guard=None)
+            series_store.change_all(connection, basis.id, guard=None, filling_slot=None)
             forecasts.disown(connection, basis.id)
             removals = current.row.removals + 1
             collections.change(connection, basis.id, serving=asdict(serving), removals=removals)
