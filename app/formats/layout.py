@@ -11,7 +11,7 @@ from app.errors import InvalidInput
 from app.formats import glucose
 from app.formats.columns import has_clock, is_named_time, mostly, restates_time
 from app.formats.header import TIME_NAMES, NoTable
-from app.formats.numbers import is_missing, is_number, is_quantity, is_unit
+from app.formats.numbers import is_missing, is_number, is_quantity
 from app.formats.options import LONG_STEPS, ReadOptions
 from app.formats.table import Table, words
 from app.formats.times import CLOCK, is_date, is_month, is_time_number
@@ -26,9 +26,13 @@ _ID = re.compile(
 )
 _VALUE = re.compile(r"y|values?|target|val|(metric|kpi) value")
 _ANY_VALUE = re.compile(r"y|val|values?|(metric|kpi|counter) value|reading|result|measurement")
+_KIND = re.compile(
+    r"\b(type|kind|field|measure(ment)?|counter|item|key|parameter|indicator|channel|signal|tag"
+    r"|statistic|resource|analyte|test|category|description)( name)?$|^name$"
+)
 GLUCOSE = re.compile(r"gl[uy][ck]os|glyc[eé]mi|\b(cgms?|sgv|egv|bg|gl)\b")
 _SENSOR = re.compile(r"\b(cgms?|sgv|egv|sensor)\b")
-_UNIT = re.compile(r"(value |metric |glucose )?units?( of measure(ment)?)?|uom")
+_UNIT = re.compile(r"(value |metric |glucose )?units?( name| of measure(ment)?)?|uom")
 _DERIVED = re.compile(r"\b(rate|trend|delta|change|units?|id|type|source)\b")
 _ROW_NUMBER = re.compile(r"|index|unnamed \d+|index level \d+|row|id")
 _REMARK = re.compile(
@@ -81,6 +85,7 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
     texts = [i for i in rest if i not in (*numeric, *values)]
     if _may_lack_ids(table, options, ids, values):
         doubtful = tuple(i for i in texts if _is_label(table, i))
+        doubtful = tuple(i for i in doubtful if not ids or _KIND.search(_key(table, i)))
         if not ids and _times_repeat(table, time) and not _times_repeat(table, time + doubtful):
             ids, doubtful = doubtful, ()
         doubtful = tuple(i for i in doubtful if not mostly(table, i, _is_measurement))
@@ -100,7 +105,7 @@ def recognise(table: Table, options: ReadOptions) -> Layout:
         sensor_high=glucose.DEXCOM_HIGH if is_glucose else None,
         says_glucose=named_glucose or (is_glucose and None not in units),
         doubtful_ids=doubtful,
-        unit_column=next((i for i in stated_units if any(map(is_unit, table.sample(i)))), None),
+        unit_column=next(iter(stated_units), None),
         unused=tuple(i for i in numeric if i not in values and table.sample(i)),
         unread=tuple(i for i in rest if i not in (*values, *ids) and table.sample(i)),
     )

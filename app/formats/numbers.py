@@ -30,7 +30,7 @@ _MISSING = re.compile(MISSING, re.IGNORECASE)
 _QUANTITY = re.compile(r"[+-]?\d[\d.,]* ?[^\W\d_][\w/]{0,6}|[+-]?\d[\d.,]* ?°\w?")
 _UNIT = re.compile(
     r"((kilo|mega|giga|tera)|[kmgt]i?)?(bytes?|bits?|b)(/s|ps|/second)?|[nuμm]?s(ec)?"
-    r"|(nano|micro|milli)?seconds|%|percent|mg/dl|mmol/l|°[cf]|celsius|fahrenheit|[kmg]?wh?|kg|lbs?"
+    r"|(nano|micro|milli)?seconds|%|mg/dl|mmol/l|(°|deg ?)[cf]|celsius|fahrenheit|[kmg]?wh?|kg|lbs?"
 )
 
 _CURRENCY = (

@@ -24,8 +24,9 @@ _ROW_NUMBERS = re.compile(r"|index|unnamed \d+|index level \d+")
 # Columns that stand beside forecasts, and are none.
 _BESIDE = re.compile(
     r"h|horizon|step|lead|fold|window|actuals?|truth|y true|observed|(.* )?(lower|upper)"
+    r"|(.* )?(error|residual|mae|mse|rmse|s?mape|mase)"
 )
-_POINT = re.compile(r"mean|median|point|forecasts?|pred(ictions?)?|y ?(hat|pred)")
+_POINT = re.compile(r"mean|median|point|forecast|pred|y ?hat")
 _QUANTILE = re.compile(
     r"(?:(?P<model>.+)[-_ ])??"
     r"(?:(?P<side>lo|hi)[-_ ](?P<band>\d\d?(\.\d+)?)"
@@ -81,7 +82,7 @@ def _forecast_columns(
     spelled = {place: m for place in free if (m := _QUANTILE.fullmatch(table.names[place]))}
     points = [i for i in free if i not in spelled and any(map(is_number, table.sample(i)))]
     points = [i for i in points if not _BESIDE.fullmatch(words(table.names[i]))]
-    if not any(_POINT.fullmatch(words(table.names[i])) for i in points):
+    if not any(_POINT.search(words(table.names[i])) for i in points):
         medians = [i for i, match in spelled.items() if _level(match) == 0.5]
         points += [i for i in medians if not (points and spelled[i]["model"])]
     if wanted:

@@ -17,7 +17,7 @@ from app.formats import clocks, glucose
 from app.formats.contents import NOT_A_READING, Contents, Naming, source_label
 from app.formats.dataset import SeriesReadings
 from app.formats.layout import HIGH, LOW, Layout
-from app.formats.numbers import decimal_mark, is_quantity, parse_numbers
+from app.formats.numbers import decimal_mark, is_missing, is_quantity, is_unit, parse_numbers
 from app.formats.options import ReadOptions
 from app.formats.remarks import REMARK
 from app.formats.table import Batch, Table, as_text, matches, narrowed, plain
@@ -28,6 +28,7 @@ Key = tuple[tuple[str, ...], int]  # a row's ids or its source, and the value's 
 # How Clarity and LibreView name their downloads, which is after the patient.
 _DOWNLOAD_NAME = re.compile(r"clarity.export.|.glu[ck]ose.\d")
 TIME, NUMBER = "a time", "a number"
+ZONE_FROM_HEADING = "times are taken to have the offset from UTC that their heading states"
 CLOCKS_WENT_BACK = (
     "clocks went back during the recording, so later times were moved on by an hour to keep "
     "every reading; pass --timezone to place them exactly"
@@ -64,7 +65,7 @@ class _Reader:
             lambda: mark or decimal_mark(table.texts(layout.values, Batch.numbers), table.separator)
         )
         self.times = TimeParser(cache(self._day_first))
-        self.offset_ms = offset_in(" ".join(table.names[i] for i in layout.time))
+        self.offset_ms = offset_in(table.names[i] for i in layout.time)
 
     def _day_first(self) -> bool:
         if self.options.day_first is not None:
@@ -141,7 +142,7 @@ class _Reader:
     def _check_labels(self, batch: Batch, keep: Bools) -> None:
         layout, listed = self.layout, self.table.listed
         for column in layout.doubtful_ids:
-            if self._varies(batch, column, keep, str):
+            if self._varies(batch, column, keep, _stated if layout.ids else str):
                 remedy = (
                     f"for each column that does, such as {listed(layout.ids)}"
                     if layout.ids
@@ -151,7 +152,7 @@ class _Reader:
                     f"cannot tell whether column {listed([column])} names series: "
                     f"pass --id-column {remedy}"
                 )
-        if layout.unit_column is not None and self._varies(batch, layout.unit_column, keep, plain):
+        if layout.unit_column is not None and self._varies(batch, layout.unit_column, keep, _unit):
             raise InvalidInput(
                 f"the unit in column {listed([layout.unit_column])} changes within a series: "
                 "export each series in one unit, or pass --id-column for each column that tells "
@@ -207,17 +208,22 @@ class _Reader:
     def _instants(self, ms: Ints, zoned: Bools) -> Ints:
         if zoned.all():
             return ms
-        wall = ms[~zoned]
-        if self.offset_ms is not None:
-            ms[~zoned] = wall - self.offset_ms
+        wall, zone, offset = ms[~zoned], self.options.timezone, self.offset_ms
+        is_local = zone not in (None, "UTC")
+        if offset == 0:
+            self.contents.notes += [ZONE_FROM_HEADING] * is_local
             return ms
-        if self.options.timezone:
-            ms[~zoned] = clocks.in_zone(wall, self.options.timezone)
+        # Any other offset may be only a zone's winter one, so a named zone knows better.
+        if zone and (is_local or offset is None):
+            ms[~zoned] = clocks.in_zone(wall, zone)
             return ms
-        _refuse_local_times_ahead(wall)
+        if offset is None:
+            _refuse_local_times_ahead(wall)
+        else:
+            self.contents.notes.append(ZONE_FROM_HEADING)
         if (moved := clocks.without_zone(wall)) is not wall:
-            ms[~zoned] = moved
             self.contents.notes.append(CLOCKS_WENT_BACK)
+        ms[~zoned] = moved - (offset or 0)
         return ms
 
     def _file_id(self, naming: Naming, ms: Ints, values: Floats) -> str:
@@ -245,6 +251,14 @@ class _Reader:
         # Another column of the same file may be imported next, and must not land on this one.
         picked = self.options.value_columns and self.layout.unused and not naming.given
         return f"{file}/{heading}" if picked else file
+
+
+def _stated(cell: str) -> str:
+    return "" if is_missing(cell) else cell
+
+
+def _unit(cell: str) -> str:
+    return plain(cell) if is_unit(cell) else ""
 
 
 def _blank_rows(columns: list[pa.Array]) -> Bools:

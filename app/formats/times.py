@@ -63,9 +63,10 @@ _CLOCKS = [
     " %I:%M:%S.%f %p",
     "",
 ]
+# Not `BST/GMT`, `not UTC` or `GMT Standard Time`.
 _HEADING_ZONE = re.compile(
-    r"^utc [a-z ]+$"
-    r"|\b(utc|gmt) ?((?P<sign>[-+\u2212]) ?(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?\W*$"
+    r"^(utc|gmt) (date|time) ?(time|stamp)?$|(?<!/)(?<!not )\b(utc|gmt)"
+    r"( ?(?P<sign>[-+\u2212\u2013]) ?(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?\W*$"
 )
 _SERIAL_OF_1970 = 25_569
 
@@ -92,9 +93,10 @@ def is_time_number(cell: str) -> bool:
     return _is_serial(number) or 1e8 <= number < 1e19
 
 
-def offset_in(heading: str) -> int | None:
+def offset_in(headings: Iterable[str]) -> int | None:
     """The milliseconds ahead of UTC that a heading such as `Time (UTC-05:00)` states."""
-    found = _HEADING_ZONE.search(plain(heading).replace("_", " "))
+    spaced = (plain(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", heading)) for heading in headings)
+    found = next(filter(None, map(_HEADING_ZONE.search, spaced)), None)
     if found is None:
         return None
     minutes = 60 * int(found["hours"] or 0) + int(found["minutes"] or 0)

@@ -243,8 +243,10 @@ def test_when_a_host_has_several_metrics_at_their_own_times_then_they_are_not_mi
 @pytest.mark.parametrize(
     ("header", "labels"),
     [
-        ("host,rack,time,value", "xxyy"),
-        ("host,shift,time,cpu", "xyxy"),
+        ("host,type,time,value", "xxyy"),
+        ("host,type,time,value", ["x", "N/A"] * 2),
+        ("host,severity,time,value", "xyxy"),
+        ("host,type,time,cpu", "xyxy"),
         ("item_id,tag,ds,y", "xyxy"),
     ],
 )
@@ -261,7 +263,13 @@ def test_when_the_unit_changes_within_a_series_then_the_file_is_refused():
 
 
 @pytest.mark.parametrize(
-    "units", [["GiB", "GiB", "%", "%"], ["mg/dL", "mg/dl", "", "MG/DL"], ["ICU", "East"] * 2]
+    "units",
+    [
+        ["GiB", "GiB", "%", "%"],
+        ["mg/dL", "mg/dl", "", "MG/DL"],
+        ["ICU", "MS"] * 2,
+        ["ms", "N/A"] * 2,
+    ],
 )
 def test_when_each_series_keeps_to_its_unit_then_the_file_is_read(units):
     dataset = read(table("host,time,value,unit", "aabb", STAMPS, VALUES, units))

@@ -163,18 +163,20 @@ def test_when_readings_are_a_fixed_number_of_days_apart_then_they_are_not_monthl
 
 
 @pytest.mark.parametrize(
-    ("heading", "hours_ahead"),
+    ("heading", "zone", "hours_ahead"),
     [
-        ("TimeGenerated [UTC]", 0),
-        ("utc_timestamp", 0),
-        ("time_utc", 0),
-        ("Time (UTC-05:00)", -5),
-        ("Date Time GMT+5:30", 5.5),
-        ("Time (GMT Standard Time)", 9),
+        ("TimeGenerated [UTC]", "Asia/Tokyo", 0),
+        ("utc_timestamp", "Asia/Tokyo", 0),
+        ("timestampUTC", "Asia/Tokyo", 0),
+        ("Time (UTC-05:00)", None, -5),
+        ("Date Time GMT+5:30", "UTC", 5.5),
+        ("Time (UTC+08:00)", "Asia/Tokyo", 9),
+        ("Time (GMT Standard Time)", "Asia/Tokyo", 9),
+        ("Time (BST/GMT)", "Asia/Tokyo", 9),
     ],
 )
-def test_when_a_heading_states_an_offset_then_it_comes_before_the_zone(heading, hours_ahead):
-    times, _ = only(read(table(f"{heading},y", STAMPS, VALUES), timezone="Asia/Tokyo"))
+def test_when_a_heading_states_an_offset_then_it_places_the_times(heading, zone, hours_ahead):
+    times, _ = only(read(table(f"{heading},y", STAMPS, VALUES), timezone=zone))
     assert times == [time - hours_ahead * 3_600_000 for time in TIMES]
 
 

@@ -10,6 +10,7 @@ import pytest
 from app.errors import InvalidInput
 from app.formats.options import ReadOptions
 from app.formats.other_forecasts import read_other_forecasts
+from app.formats.rows import ZONE_FROM_HEADING
 from tests.backtests import PLAN, cross_validation, dataset, instant_models, run  # noqa: F401
 from tests.scenes import HORIZON, START, STEP, wave
 from workers.backtest import replay
@@ -196,7 +197,8 @@ def test_when_some_rows_cannot_be_used_then_they_are_counted(matched):
     [
         {"p50": 7.0, "p10": 6.0, "horizon": 1},
         {"0.5": 7.0, "actual": 1},
-        {"Other-q-50": 7.0},
+        {"Other-q-50": 7.0, "mase": 1},
+        {"predicted": 7.0, "p50": 6.0},
         {"mean": 7.0, "0.5": 6.0},
         {"yhat": 7.0, "yhat_lower": 6.0, "yhat_upper": 8.0},
     ],
@@ -210,8 +212,21 @@ def test_when_an_unknown_column_stands_beside_a_median_then_the_user_must_choose
         matched(TABLE.rename(columns={"Model": "price"}).assign(p50=7.0))
 
 
-def test_when_a_cutoff_falls_inside_a_step_then_the_reading_before_it_is_the_last_seen(matched):
-    later = pd.to_datetime(TABLE["cutoff"]) + pd.Timedelta(seconds=STEP / 2)
+def test_when_one_series_keeps_other_times_then_its_cutoffs_are_not_moved(matched):
+    early = replace(DATA.series[1], times=DATA.series[1].times - 50_000)
+    rival = matched(TABLE, data=replace(DATA, series=[DATA.series[0], early]))
+    assert set(rival.series) == {"s0"}
+
+
+def test_when_only_the_readings_have_a_zone_in_their_heading_then_none_is_guessed(matched):
+    wall = {key: pd.to_datetime(TABLE[key]).dt.tz_localize(None) for key in ("cutoff", "ds")}
+    with pytest.raises(InvalidInput, match="its times state no zone"):
+        matched(TABLE.assign(**wall), data=replace(DATA, notes=(ZONE_FROM_HEADING,)))
+
+
+@pytest.mark.parametrize("seconds", [STEP / 2, STEP - 1])
+def test_when_a_cutoff_falls_inside_a_step_then_the_reading_before_it_counts(matched, seconds):
+    later = pd.to_datetime(TABLE["cutoff"]) + pd.Timedelta(seconds=seconds)
     rival, exact = matched(TABLE.assign(cutoff=later)), matched(TABLE)
     np.testing.assert_array_equal(rival.moments, exact.moments)
     np.testing.assert_array_equal(rival.point, exact.point)

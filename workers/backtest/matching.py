@@ -12,7 +12,7 @@ from app.formats.counters import rates
 from app.formats.dataset import Dataset
 from app.formats.durations import format_duration
 from app.formats.other_forecasts import OtherForecasts
-from app.formats.rows import CLOCKS_WENT_BACK
+from app.formats.rows import CLOCKS_WENT_BACK, ZONE_FROM_HEADING
 from app.timeline import SLACK, rfc3339
 from workers.backtest.rival import Rival
 from workers.backtest.stream import MOST_MOMENTS
@@ -34,6 +34,11 @@ def match(
     """Refuses forecasts that are not of these readings. The default horizon is their own."""
     if other.on_wall_clock and CLOCKS_WENT_BACK in dataset.notes:
         raise InvalidInput("--against: clocks went back in the readings, so pass --timezone.")
+    if other.on_wall_clock and ZONE_FROM_HEADING in dataset.notes:
+        raise InvalidInput(
+            "--against: its times state no zone, and the readings' heading states another than "
+            "--timezone does. Pass the heading's zone, or add offsets to the times."
+        )
     rows, left_out = other.rows.copy(), Counter[str]()
 
     def leave_out(faulty: Bools | pd.Series, reason: str, advice: str = "") -> None:
@@ -134,9 +139,9 @@ def _last_seen(records: Records, rows: pd.DataFrame, step: int) -> Floats:
         times = records[name][0]
         earlier[places] = times[(times.searchsorted(cutoffs[places]) - 1).clip(0)]
     has_reading = ~np.isnan([_readings_at(records, rows, key)[0] for key in ("cutoff", "time")])
-    is_inside = (earlier < cutoffs) & (cutoffs - earlier < (1 - SLACK) * 1000 * step)
-    is_inside &= ~has_reading[0] & np.isin(cutoffs, cutoffs[has_reading[1]])
-    return np.where(is_inside, earlier, cutoffs)
+    is_on_grid = rows.assign(seen=has_reading[1]).groupby(["id", "cutoff"])["seen"].transform("any")
+    is_inside = (earlier < cutoffs) & (cutoffs - earlier < 1000 * step)
+    return np.where(is_inside & is_on_grid & ~has_reading[0], earlier, cutoffs)
 
 
 def _steps(rows: pd.DataFrame, step: int) -> Ints:
