@@ -19,7 +19,7 @@ from app.service.metrics import Metrics
 from app.service.spec import Serving, Spec
 from app.settings import Settings
 from app.store import collections, exclusions
-from app.store.database import Database
+from app.store.database import Database, take_turns
 
 
 class Service:
@@ -50,10 +50,12 @@ class Service:
 
     @contextlib.contextmanager
     def writing(
-        self, name: str, *, durable: bool = True
+        self, name: str, *, durable: bool = True, turn: int | None = None
     ) -> Iterator[tuple[Connection, Collection]]:
-        """A transaction in which nothing else changes the collection."""
+        """A transaction in which nothing else changes the collection, or holds the lock `turn`."""
         with self.database.write(durable=durable) as connection:
+            if turn is not None:
+                take_turns(connection, turn)
             yield connection, self.view(connection, collections.lock(connection, name))
 
     def view(self, connection: Connection, row: collections.CollectionRow) -> Collection:

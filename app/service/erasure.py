@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
@@ -13,17 +12,16 @@ from app.service.core import Service
 from app.service.segments import check_id
 from app.store import blocklist, collections, correctors, scrubs, senders, tables
 from app.store import series as series_store
-from app.store.database import ERASURE_LOCK, take_turns
+from app.store.database import ERASURE_LOCK
 
 REWRITE_SECONDS = limits.ERASURE_DEADLINE_SECONDS / 2
 
 
-@contextlib.contextmanager
-def erasing(service: Service, name: str) -> Iterator[tuple[Connection, Collection]]:
-    """`Service.writing`, one at a time: each locks its borrowers too, so two could deadlock."""
-    with service.database.write() as connection:
-        take_turns(connection, ERASURE_LOCK)
-        yield connection, service.view(connection, collections.lock(connection, name))
+def erasing(
+    service: Service, name: str
+) -> contextlib.AbstractContextManager[tuple[Connection, Collection]]:
+    """One at a time: each locks its borrowers too, so two could deadlock."""
+    return service.writing(name, turn=ERASURE_LOCK)
 
 
 def erase_series(service: Service, name: str, series_name: str, *, block: bool = False) -> bool:
