@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 
 from app.correction.blend import kernels, mixture
 from app.correction.blend.evidence import EXPERTS, gather
-from app.correction.blend.method import Blend
+from app.correction.blend.method import Blend, propose
 from app.correction.blend.record import AUTOREGRESSIONS, without_jumps
 from app.correction.quantiles import LEVELS, MEDIAN
 from app.correction.windows import Frame
@@ -46,6 +46,18 @@ def test_when_the_frozen_band_moves_by_a_hair_then_the_same_analogues_are_chosen
     hairs = np.random.default_rng(1).uniform(-1e-6, 1e-6, 8)
     samples = [gather(replace(queries, frozen=queries.frozen * (1 + h))).samples for h in hairs]
     assert np.ptp(samples, axis=0).max() < 0.01
+
+
+def test_when_a_record_is_short_for_the_lead_then_only_the_outer_bands_widen():
+    queries = ask(FRAME, [walks(0, 1, 300)[0]])
+    evidence = gather(queries)
+    usual, short = (
+        propose(prior(), queries, replace(evidence, slots=np.array([slots]))).quantiles[0]
+        for slots in (10**9, 8)
+    )
+    ratios = (short[-1] - short[0]) / (usual[-1] - usual[0])
+    assert ratios[[3, 7, 15]] == pytest.approx([1.2, 1.4, 1.4])
+    np.testing.assert_array_equal(short[4:-4], usual[4:-4])
 
 
 def test_when_a_wild_expert_has_little_weight_then_the_median_stays():

@@ -16,9 +16,9 @@ KEPT_SLOTS, SHIFTS, FACTORS = (48, 600), (1, 15), (1.5, 6)
 FEWEST_OLDER = 64
 
 
-def with_upsets(examples: Examples, seed: int = 0) -> Examples:
+def with_upsets(examples: Examples) -> Examples:
     """A few records begin late, or left another level for good a while ago. No outcome changes."""
-    random, histories = np.random.default_rng(seed), list(examples.queries.histories)
+    random, histories = np.random.default_rng(0), list(examples.queries.histories)
     draws, upset = random.random(len(histories)), []
     for row in np.flatnonzero(draws < 3 * SHARE):
         kept, size, factor = np.exp(random.uniform(*np.log([KEPT_SLOTS, SHIFTS, FACTORS]).T))

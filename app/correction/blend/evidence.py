@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.arrays import Bools, Floats
+from app.arrays import Bools, Floats, Ints
 from app.correction.blend import kernels
 from app.correction.blend.calendars import Calendar, calendars_of
 from app.correction.blend.long_gaps import without_long_gaps
@@ -35,6 +35,7 @@ class Evidence:
     unit: Floats  # [query]: float64
     blur: Floats  # [query]: by how much the record's swings have made the unit too coarse
     reach: Floats  # [query]: the record's mean distance from its newest value
+    slots: Ints  # [query]: the record's length
     usable: Bools  # [query]: the record varies and is long enough
 
 
@@ -68,12 +69,13 @@ def gather(queries: Queries) -> Evidence:
     # An expert with nothing to say repeats the backbone.
     np.copyto(samples, samples[:, :1].copy(), where=np.isnan(samples))
 
-    length = np.log([len(record) / frame.context for record in records])
+    slots = np.array([len(record) for record in records], np.int64)
+    length = np.log(slots / frame.context)
     shape = np.tile(np.log([frame.step / 300, frame.horizon / 64]) / 2, (count, 1))
     window = np.column_stack([latest, deviation, length, shape, *traits.swapaxes(0, 1)])
     clock, window = read_clock(queries), window.astype(np.float32)
     blur = np.maximum(unit - spread, 0)
-    return Evidence(samples, hindcasts, frozen, clock, window, unit, blur, reach, usable)
+    return Evidence(samples, hindcasts, frozen, clock, window, unit, blur, reach, slots, usable)
 
 
 def normalize(

@@ -19,6 +19,9 @@ LACKING = "the record is too short or too flat to add anything to the backbone's
 # On a series that rests at one value, the bands shrink to nothing and miss it by a hair. No loss
 # notices, so the outer two are widened by these shares of the record's reach.
 MARGINS = np.array([-0.01, -0.005, *[0] * (len(LEVELS) - 4), 0.005, 0.01], np.float32)[:, None]
+# A short record has not shown how far its series can go. At a lead as long as the record, each
+# quantile moves this much farther from the median.
+UNSEEN = 0.4 * np.array([1, 1, 1, 0.4, *[0] * (len(LEVELS) - 8), 0.4, 1, 1, 1])[:, None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Proposal:
 def propose(weights: network.Weights, queries: Queries, evidence: Evidence) -> Proposal:
     ops, inputs, unit = network.Ops(), network.encode(evidence), evidence.unit
     moves = network.forecast(ops, weights, network.read_window(ops, weights, inputs.window), inputs)
+    ahead = np.minimum(np.arange(1, moves.shape[2] + 1) / evidence.slots[:, None, None], 1)
+    moves = moves + UNSEEN * ahead * (moves - moves[:, MEDIAN, None])
     quantiles = queries.frozen[:, MEDIAN, None] + unit[:, None, None] * moves
     # One huge reading coarsens the unit for weeks. Moves that are lost in it are only noise.
     blur = evidence.blur[:, None, None]
