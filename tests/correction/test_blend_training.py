@@ -123,8 +123,10 @@ def test_when_a_table_is_made_then_early_steps_count_for_more_and_a_window_for_t
 def test_when_records_are_upset_then_only_their_older_part_changes_and_only_in_a_copy():
     values = walks(0, 1, 3000)
     examples = cut(FRAME, values.copy())
-    before, after = examples.queries.histories, with_upsets(examples).queries.histories
+    spoiled, upset = with_upsets(examples)
+    before, after = examples.queries.histories, spoiled.queries.histories
     pairs = list(zip(before, after, strict=True))
+    assert upset.tolist() == [row for row, pair in enumerate(pairs) if not np.array_equal(*pair)]
     assert all(np.array_equal(old, values[0, : len(old)]) for old in before)
     assert all(np.array_equal(old[-48:], new[-48:]) for old, new in pairs)
     shortened = np.mean([len(new) < len(old) for old, new in pairs])
@@ -139,7 +141,7 @@ def test_when_a_record_is_upset_then_the_backbone_forecasts_from_it_anew():
 
     examples = cut(Frame(step=300, context=700, horizon=8), walks(0, 1, 1500))
     before = examples.queries.frozen.copy()
-    upset = with_upsets(replace(examples, backbone=Summing())).queries
+    upset = with_upsets(replace(examples, backbone=Summing()))[0].queries
     sums, true_sums = (np.nansum(each.contexts**2, axis=1) for each in (upset, examples.queries))
     is_upset = sums != true_sums
     assert is_upset.sum() > 50

@@ -37,6 +37,8 @@ CHECKED = 0.15  # the newest share of the older windows, which decides how much 
 MOST_TO_CHECK = 2000
 MOST_CELLS = 640_000  # steps kept for training: about 270 MB
 RATE = 1.5e-3
+# Upset windows have large errors. At full weight they teach that real bursts last too.
+UPSET_WEIGHT = 0.3
 # Overlapping windows teach the same lesson, so updates go by the separate horizons that they span.
 UPDATES_A_HORIZON, FEWEST_UPDATES, MOST_UPDATES = 0.7, 60, 1800
 # How much of the way from the prior to the trained weights is kept. A network soon knows a
@@ -61,17 +63,23 @@ def train_blend(
 
     horizon = examples.queries.frame.horizon
     places = min(horizon, max(MOST_CELLS // len(examples), 8))
-    table = tabulate_all(with_upsets(examples), find, places, lambda done: progress(0.25 * done))
+    spoiled, upset = with_upsets(examples)
+    table = tabulate_all(spoiled, find, places, lambda done: progress(0.25 * done))
     usable = np.flatnonzero(table.unit > 0)
     fit, check = np.intersect1d(fit, usable), np.intersect1d(check, usable)
     if len(fit) < FEWEST_TO_FIT or len(check) < FEWEST_TO_CHECK:
         return None
 
+    def importance_of(rows: Ints) -> Floats:
+        importance = weigh_windows(examples, table, rows)
+        importance[upset] *= UPSET_WEIGHT
+        return importance
+
     def trained_on(rows: Ints, begun: float) -> Weights:
         updates = UPDATES_A_HORIZON * separate_horizons(examples.queries.take(rows))
         return learn(
             table,
-            weigh_windows(examples, table, rows),
+            importance_of(rows),
             prior(),
             updates=int(np.clip(updates, FEWEST_UPDATES, MOST_UPDATES)),
             rate=RATE,
@@ -81,7 +89,7 @@ def train_blend(
 
     def settle(rows: Ints) -> tuple[float, Blend]:
         """The share to keep of the first training, and the blend calibrated with it."""
-        importance = weigh_windows(examples, table, np.union1d(fit, rows))
+        importance = importance_of(np.union1d(fit, rows))
         rows = _few_enough(rows, horizon)
         # Large series have the rare events that get learned by heart, so raw errors count too.
         with_raw = (importance + table.unit / table.unit[rows].mean()) / 2

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.backbones.base import Backbone
 from app.correction.scoring import spread
 from app.correction.windows import Queries
@@ -16,8 +16,11 @@ KEPT_SLOTS, SHIFTS, FACTORS = (48, 600), (1, 15), (1.5, 6)
 FEWEST_OLDER = 64
 
 
-def with_upsets(examples: Examples) -> Examples:
-    """A few records begin late, or left another level for good a while ago. No outcome changes."""
+def with_upsets(examples: Examples) -> tuple[Examples, Ints]:
+    """A few records begin late, or left another level for good a while ago. No outcome changes.
+
+    Their rows are returned too.
+    """
     random, histories = np.random.default_rng(0), list(examples.queries.histories)
     draws, upset = random.random(len(histories)), []
     for row in np.flatnonzero(draws < 3 * SHARE):
@@ -35,11 +38,11 @@ def with_upsets(examples: Examples) -> Examples:
         histories[row] = np.concatenate([older, newer])
         upset.append(row)
     queries = replace(examples.queries, histories=histories, frozen=examples.queries.frozen.copy())
+    rows = np.array(upset, np.int64)
     if examples.backbone and upset:
         # Forecasts from the true context would teach the network to trust the backbone too much.
-        rows = np.array(upset)
         queries.frozen[rows] = _forecast_anew(queries.take(rows), examples.backbone)
-    return replace(examples, queries=queries)
+    return replace(examples, queries=queries), rows
 
 
 def _forecast_anew(queries: Queries, backbone: Backbone) -> Floats:
